@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+
+//! Port counters, and sets of opcodes.
+
+#![cfg_attr(not(CONFIG_RUST), no_std)]
+#![forbid(unsafe_code)]
+#![deny(clippy::arithmetic_side_effects, clippy::indexing_slicing)]
+#![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+mod opcodes;
+mod totals;
+mod xmit_wait;
+
+pub use opcodes::{OpcodeSet, ParseError};
+pub use totals::{Counter, Totals};
+pub use xmit_wait::{Waits, XmitWait};

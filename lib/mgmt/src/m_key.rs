@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+
+//! The management key, which guards a port against other subnet managers.
+
+use core::time::Duration;
+
+/// From this protection level on, reading the port also needs the key.
+const PROTECT_READS: u8 = 2;
+
+/// What a request may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    /// Everything.
+    Full,
+    /// Read everything but the key.
+    WithoutKey,
+    /// Nothing; it is a violation.
+    Denied,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct MKey {
+    /// Zero lets everyone in.
+    pub(crate) key: u64,
+    pub(crate) protection: u8,
+    /// How many seconds after a violation the protection lapses, unless the key's owner shows up.
+    /// Zero is never.
+    pub(crate) lease: u16,
+    lapses_at: Option<Duration>,
+}
+
+impl MKey {
+    /// Judges a request that offers the key `offered`.
+    pub(crate) fn check(&mut self, offered: u64, set: bool, now: Duration) -> Access {
+        if self
+            .lapses_at
+            .take_if(|deadline| now >= *deadline)
+            .is_some()
+        {
+            self.protection = 0;
+        }
+        if self.key == 0 || self.key == offered {
+            self.lapses_at = None;
+            return Access::Full;
+        }
+        match self.protection {
+            0 if !set => Access::Full,
+            level if !set && level < PROTECT_READS => Access::WithoutKey,
+            _ => {
+                if self.lease != 0 {
+                    let lease = Duration::from_secs(self.lease.into());
+                    self.lapses_at.get_or_insert(now.saturating_add(lease));
+                }
+                Access::Denied
+            }
+        }
+    }
+}

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+
+//! Addresses, keys and the other numbers that name things on a fabric.
+
+use rhfi_bits::Bits;
+
+macro_rules! numbers {
+    ($($(#[$meta:meta])* $name:ident($ty:ty, $bits:literal);)*) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name($ty);
+
+        impl $name {
+            #[doc = concat!("Keeps the low ", $bits, " bits of `raw`.")]
+            #[inline]
+            pub const fn new(raw: $ty) -> Self {
+                Self(raw & (<$ty>::MAX >> (<$ty>::BITS - $bits)))
+            }
+
+            /// The number.
+            #[inline]
+            pub const fn get(self) -> $ty {
+                self.0
+            }
+        }
+
+        impl Bits for $name {
+            #[inline]
+            fn from_bits(bits: u64) -> Self {
+                Self::new(Bits::from_bits(bits))
+            }
+
+            #[inline]
+            fn to_bits(self) -> u64 {
+                self.0.to_bits()
+            }
+        }
+    )*};
+}
+
+numbers! {
+    /// A local identifier: a port's address within its subnet.
+    Lid(u16, 16);
+    /// A globally unique identifier of a node or port.
+    Guid(u64, 64);
+    /// A queue pair number.
+    Qpn(u32, 24);
+    /// A packet sequence number.
+    Psn(u32, 24);
+    /// A partition key.
+    PKey(u16, 16);
+    /// A queue key.
+    QKey(u32, 32);
+    /// A service level.
+    Sl(u8, 4);
+    /// A virtual lane.
+    Vl(u8, 4);
+}
+
+impl Lid {
+    /// The first multicast address.
+    pub const MULTICAST_BASE: Self = Self(0xc000);
+    /// The address that every port accepts, for directed routes.
+    pub const PERMISSIVE: Self = Self(0xffff);
+
+    /// Whether this is an address that a port can be given.
+    pub fn is_unicast(self) -> bool {
+        self.0 != 0 && self < Self::MULTICAST_BASE
+    }
+
+    /// Whether this is the address of a multicast group.
+    pub fn is_multicast(self) -> bool {
+        self >= Self::MULTICAST_BASE && self != Self::PERMISSIVE
+    }
+}
+
+impl Qpn {
+    /// The queue pair of subnet management.
+    pub const SMI: Self = Self(0);
+    /// The queue pair of general services.
+    pub const GSI: Self = Self(1);
+}
+
+impl Psn {
+    /// The number after this one.
+    pub const fn next(self) -> Self {
+        Self::new(self.0.wrapping_add(1))
+    }
+}
+
+impl PKey {
+    /// Full membership of the default partition.
+    pub const DEFAULT: Self = Self(0xffff);
+
+    const FULL_MEMBER: u16 = 0x8000;
+
+    /// The partition without the membership bit. Zero is no partition.
+    pub const fn partition(self) -> u16 {
+        self.0 & !Self::FULL_MEMBER
+    }
+
+    /// Whether the holders of two keys may talk: one partition, and at least one full member.
+    pub const fn admits(self, other: Self) -> bool {
+        self.partition() != 0
+            && self.partition() == other.partition()
+            && (self.0 | other.0) & Self::FULL_MEMBER != 0
+    }
+}
+
+impl QKey {
+    /// The key of general services.
+    pub const GSI: Self = Self(0x8001_0000);
+
+    /// Whether a work request with this key asks for its queue pair's own key instead.
+    pub const fn is_controlled(self) -> bool {
+        self.0 & 0x8000_0000 != 0
+    }
+}
+
+impl Sl {
+    /// The number of service levels.
+    pub const COUNT: usize = 16;
+}
+
+impl Vl {
+    /// The lane of subnet management.
+    pub const MANAGEMENT: Self = Self(15);
+    /// The number of data lanes that the HFI has.
+    pub const DATA_LANES: u8 = 8;
+    /// The number of lanes that the HFI has.
+    pub const COUNT: usize = Self::DATA_LANES as usize + 1;
+
+    /// The data lanes, then the management lane: the order of per-lane tables.
+    pub const ALL: [Self; Self::COUNT] = [
+        Self(0),
+        Self(1),
+        Self(2),
+        Self(3),
+        Self(4),
+        Self(5),
+        Self(6),
+        Self(7),
+        Self::MANAGEMENT,
+    ];
+
+    /// The lane's place in [`Self::ALL`], if it has one.
+    pub const fn index(self) -> Option<usize> {
+        match self {
+            Self::MANAGEMENT => Some(Self::DATA_LANES as usize),
+            Self(lane) if lane < Self::DATA_LANES => Some(lane as usize),
+            Self(_) => None,
+        }
+    }
+}
+
+/// A global identifier: a port's address across subnets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Gid {
+    /// The subnet.
+    pub prefix: u64,
+    /// The port.
+    pub guid: Guid,
+}
+
+impl Gid {
+    /// The link-local prefix, which a port has until it is given another.
+    pub const DEFAULT_PREFIX: u64 = 0xfe80 << 48;
+}

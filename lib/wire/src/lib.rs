@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+
+//! InfiniBand and Omni-Path packet and management formats.
+//!
+//! Omni-Path's 9B packets have InfiniBand's headers, with the service channel where InfiniBand
+//! has the virtual lane.
+
+#![cfg_attr(not(CONFIG_RUST), no_std)]
+#![forbid(unsafe_code)]
+#![deny(clippy::arithmetic_side_effects, clippy::indexing_slicing)]
+#![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+pub mod header;
+mod id;
+mod link;
+pub mod mad;
+pub mod ud;
+
+pub use id::{Gid, Guid, Lid, PKey, Psn, QKey, Qpn, Sl, Vl};
+pub use link::{LinkRate, Mtu, PhysState, PortState, Speed, Width};
+pub use rhfi_bits::Layout;
+
+/// The unit of packet lengths, in bytes.
+pub const DWORD: usize = size_of::<u32>();

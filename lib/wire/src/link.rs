@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+
+//! The states and rates of a link.
+
+rhfi_bits::codes! {
+    /// The logical state of a port.
+    pub enum PortState: u8 {
+        /// No link.
+        Down = 1,
+        /// Only subnet management passes.
+        Init = 2,
+        /// Data may arrive, but not leave.
+        Armed = 3,
+        /// Everything passes.
+        Active = 4,
+    }
+
+    /// The physical state of a port.
+    pub enum PhysState: u8 {
+        /// Looking for a peer.
+        Polling = 2,
+        /// Switched off by management.
+        Disabled = 3,
+        /// Agreeing on a rate with the peer.
+        Training = 4,
+        /// Trained.
+        LinkUp = 5,
+    }
+
+    /// The number of lanes that a link runs on.
+    pub enum Width: u8 {
+        X1 = 1,
+        X2 = 2,
+        X3 = 3,
+        X4 = 4,
+    }
+
+    /// The rate of one lane. The codes are bits of Omni-Path's speed masks.
+    pub enum Speed: u8 {
+        /// 12.5 Gb/s.
+        Gbps12_5 = 1,
+        /// 25 Gb/s.
+        Gbps25 = 2,
+    }
+
+    /// The largest payload of a packet.
+    pub enum Mtu: u8 {
+        Bytes256 = 1,
+        Bytes512 = 2,
+        Bytes1024 = 3,
+        Bytes2048 = 4,
+        Bytes4096 = 5,
+    }
+}
+
+impl Width {
+    /// The mask of every width.
+    pub const ANY: u8 = 0b1111;
+
+    /// The width's bit in Omni-Path's width masks.
+    pub const fn bit(self) -> u8 {
+        (1 << self.raw()) >> 1
+    }
+
+    /// The widest width in `mask`.
+    pub fn widest(mask: u8) -> Option<Self> {
+        [Self::X4, Self::X3, Self::X2, Self::X1]
+            .into_iter()
+            .find(|width| mask & width.bit() != 0)
+    }
+}
+
+impl Speed {
+    /// The mask of every speed.
+    pub const ANY: u8 = Self::Gbps12_5.raw() | Self::Gbps25.raw();
+
+    /// The fastest speed in `mask`.
+    pub fn fastest(mask: u8) -> Option<Self> {
+        [Self::Gbps25, Self::Gbps12_5]
+            .into_iter()
+            .find(|speed| mask & speed.raw() != 0)
+    }
+}
+
+impl Mtu {
+    /// The size in bytes.
+    pub const fn bytes(self) -> usize {
+        128 << self.raw()
+    }
+}
+
+/// The width and speed that a link runs at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LinkRate {
+    /// The lanes in use.
+    pub width: Width,
+    /// The rate of each.
+    pub speed: Speed,
+}
+
+impl LinkRate {
+    /// 4X at 25 Gb/s.
+    pub const FULL: Self = Self {
+        width: Width::X4,
+        speed: Speed::Gbps25,
+    };
+}

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+
+//! InfiniBand performance management packets and their attributes.
+
+/// Where the attribute starts in the packet.
+pub const DATA_OFFSET: usize = 64;
+
+rhfi_bits::codes! {
+    /// The attributes that a port answers.
+    pub enum Attribute: u16 {
+        ClassPortInfo = 0x01,
+        PortCounters = 0x12,
+        PortVlXmitWaitCounters = 0x1c,
+        PortCountersExtended = 0x1d,
+    }
+}
+
+/// Bits of [`ClassPortInfo::capabilities`].
+pub mod capability {
+    /// [`PortCountersExtended`](super::PortCountersExtended) is supported in full.
+    pub const EXTENDED: u16 = 1 << 9;
+    /// [`PortCounters::xmit_wait`](super::PortCounters::xmit_wait) is valid.
+    pub const XMIT_WAIT: u16 = 1 << 12;
+}
+
+rhfi_bits::layout! {
+    /// The front of the ClassPortInfo attribute; the rest is for redirection and traps.
+    pub struct ClassPortInfo [8] {
+        base_version: u8 = 0 + 8;
+        class_version: u8 = 8 + 8;
+        capabilities: u16 = 16 + 16;
+        response_time: u8 = 59 + 5;
+    }
+
+    /// The front of every counter attribute.
+    pub struct Selection [4] {
+        port: u8 = 8 + 8;
+        /// In a Set, a bit for each counter to clear, in the attribute's order.
+        counters: u16 = 16 + 16;
+    }
+
+    /// The PortCounters attribute. Its counters stop at their largest value.
+    pub struct PortCounters [44] {
+        port: u8 = 8 + 8;
+        select: u16 = 16 + 16;
+        symbol_errors: u16 = 32 + 16;
+        link_recoveries: u8 = 48 + 8;
+        link_downs: u8 = 56 + 8;
+        rcv_errors: u16 = 64 + 16;
+        rcv_remote_errors: u16 = 80 + 16;
+        rcv_relay_errors: u16 = 96 + 16;
+        xmit_discards: u16 = 112 + 16;
+        xmit_constraint_errors: u8 = 128 + 8;
+        rcv_constraint_errors: u8 = 136 + 8;
+        /// In a Set, clears `xmit_wait`.
+        select_xmit_wait: bool = 151 + 1;
+        link_integrity_errors: u8 = 152 + 4;
+        buffer_overruns: u8 = 156 + 4;
+        vl15_dropped: u16 = 176 + 16;
+        xmit_dwords: u32 = 192 + 32;
+        rcv_dwords: u32 = 224 + 32;
+        xmit_packets: u32 = 256 + 32;
+        rcv_packets: u32 = 288 + 32;
+        xmit_wait: u32 = 320 + 32;
+    }
+
+    /// The PortCountersExtended attribute.
+    pub struct PortCountersExtended [72] {
+        port: u8 = 8 + 8;
+        select: u16 = 16 + 16;
+        xmit_dwords: u64 = 64 + 64;
+        rcv_dwords: u64 = 128 + 64;
+        xmit_packets: u64 = 192 + 64;
+        rcv_packets: u64 = 256 + 64;
+        xmit_unicast: u64 = 320 + 64;
+        rcv_unicast: u64 = 384 + 64;
+        xmit_multicast: u64 = 448 + 64;
+        rcv_multicast: u64 = 512 + 64;
+    }
+}
