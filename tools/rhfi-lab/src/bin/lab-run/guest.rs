@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: MIT
+
+//! A QEMU guest.
+
+use crate::{
+    console::{self, Report},
+    options::{word, Options},
+};
+use anyhow::{ensure, Context, Result};
+use rhfi_lab::{
+    exec, guest_name, socket,
+    tunnel::{End, Tunnel},
+};
+use serde_json::json;
+use std::{
+    env,
+    ffi::OsString,
+    io::{self, Read},
+    os::{
+        fd::OwnedFd,
+        unix::net::{UnixListener, UnixStream},
+    },
+    path::PathBuf,
+    process::{Child, Command, Stdio},
+    thread::{self, JoinHandle},
+    time::Duration,
+};
+
+/// Where `scripts/lab` puts things in the sandbox, which is also the guests' root.
+const KERNEL: &str = "/rhfi/kernel/build/arch/x86/boot/bzImage";
+const SCRIPTS: &str = "/rhfi/src/tools/rhfi-lab/guest";
+const SHARED_DIR: &str = "/rhfi/shared";
+
+const BOOT_TIMEOUT: Duration = Duration::from_secs(120);
+
+pub(crate) struct Guest {
+    index: usize,
+    qemu: Child,
+    /// The host's end of the serial port.
+    port: UnixStream,
+    console: JoinHandle<Report>,
+}
+
+fn qemu(options: &Options, index: usize, adapters: &[String]) -> Command {
+    let log_level = if options.verbose { 7 } else { 5 };
+    let mut qemu = Command::new("qemu-system-x86_64");
+    qemu.args(["-accel", &word(options.accel), "-cpu", "max", "-smp", "2"])
+        .args(["-nodefaults", "-display", "none", "-no-reboot"])
+        .args([
+            "-machine",
+            "q35,memory-backend=ram,sata=off,smbus=off,i8042=off",
+        ])
+        .args(["-object", "memory-backend-memfd,id=ram,size=1G,share=on"])
+        .args([
+            "-serial",
+            "file:/dev/stdout",
+            "-chardev",
+            "socket,id=lab,fd=0",
+        ])
+        .args([
+            "-device",
+            "virtio-serial-pci,max_ports=2",
+            "-device",
+            "virtserialport,chardev=lab,nr=1",
+        ])
+        .args([
+            "-virtfs",
+            "local,path=/,mount_tag=root,security_model=none,readonly=on,multidevs=remap",
+        ])
+        .arg("-virtfs")
+        .arg(format!(
+            "local,path={SHARED_DIR},mount_tag=shared,security_model=none,multidevs=remap"
+        ))
+        .args(["-kernel", KERNEL, "-append"])
+        .arg(format!(
+            "console=ttyS0 loglevel={log_level} panic=-1 oops=panic dma_debug=off mitigations=off \
+             tsc=reliable no_timer_check root=root rootfstype=9p ro \
+             rootflags=trans=virtio,version=9p2000.L,cache=loose,msize=512000 \
+             init={SCRIPTS}/init {} -- {index} {}",
+            options.append, options.guests,
+        ));
+    for (slot, name) in adapters.iter().enumerate() {
+        let bus = format!("port{slot}");
+        let socket = json!({"type": "unix", "path": socket(name)});
+        qemu.arg("-device").arg(format!(
+            "pcie-root-port,id={bus},chassis={slot},x-speed=8,x-width=16"
+        ));
+        qemu.arg("-device")
+            .arg(json!({"driver": "vfio-user-pci", "bus": bus, "socket": socket}).to_string());
+    }
+    qemu
+}
+
+impl Guest {
+    /// Starts guest `index` with the fabric's `adapters`.
+    pub(crate) fn start(options: &Options, index: usize, adapters: &[String]) -> Result<Self> {
+        let (port, far_end) = UnixStream::pair()?;
+        let mut qemu = qemu(options, index, adapters)
+            .stdin(OwnedFd::from(far_end))
+            .stdout(Stdio::piped())
+            .spawn()
+            .context("cannot start QEMU")?;
+        let output = qemu.stdout.take().context("QEMU has no output")?;
+        let verbose = options.verbose;
+        let console = thread::spawn(move || console::watch(&guest_name(index), output, verbose));
+        Ok(Self {
+            index,
+            qemu,
+            port,
+            console,
+        })
+    }
+
+    /// The socket that runs commands in the guest.
+    pub(crate) fn socket(&self) -> PathBuf {
+        socket(&guest_name(self.index))
+    }
+
+    /// Waits for the guest to boot, and shares the current directory with it.
+    pub(crate) fn connect(&self) -> Result<()> {
+        let mut port = self.port.try_clone()?;
+        port.set_read_timeout(Some(BOOT_TIMEOUT))?;
+        ensure!(
+            port.read_exact(&mut [0]).is_ok(),
+            "guest {} did not boot",
+            self.index
+        );
+        port.set_read_timeout(None)?;
+
+        let tunnel = Tunnel::new(End::Host, port.try_clone()?);
+        tunnel.forward(UnixListener::bind(self.socket())?, self.socket());
+        thread::spawn(move || tunnel.run(port));
+        self.set_up("share", [env::current_dir()?])
+    }
+
+    /// Runs a step of the guest's set-up script.
+    pub(crate) fn set_up(
+        &self,
+        step: &str,
+        args: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Result<()> {
+        let script = [format!("{SCRIPTS}/set-up").into(), step.into()];
+        let job = exec::Job::new(
+            script
+                .into_iter()
+                .chain(args.into_iter().map(Into::<OsString>::into)),
+        )?;
+        let status = exec::run(
+            &self.socket(),
+            &job,
+            io::empty(),
+            io::stderr(),
+            io::stderr(),
+        )?;
+        ensure!(
+            status == 0,
+            "guest {} failed at the set-up step '{step}'",
+            self.index
+        );
+        Ok(())
+    }
+
+    /// Pulls the plug.
+    pub(crate) fn stop(mut self) -> Report {
+        // QEMU may have gone by itself.
+        let _ = self.qemu.kill().and_then(|()| self.qemu.wait());
+        self.console.join().unwrap_or_default()
+    }
+}
