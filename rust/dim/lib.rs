@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The C interface of `include/linux/dim.h`, over the logic in `rhfi_dim`.
+//!
+//! C code owns every structure here, and ib_core lets two CPUs into one `struct dim` at a time.
+//! So no reference to one is made. Fields are copied in and out as `READ_ONCE()` and
+//! `WRITE_ONCE()` would, and the logic is defined for whatever mixture of values results.
+
+#![deny(clippy::arithmetic_side_effects, clippy::indexing_slicing)]
+
+/// Reads a place behind a raw pointer, as `READ_ONCE()` does.
+macro_rules! read_once {
+    ($place:expr) => {
+        (&raw const $place).read_volatile()
+    };
+}
+
+/// Writes a place behind a raw pointer, as `WRITE_ONCE()` does.
+macro_rules! write_once {
+    ($place:expr, $value:expr) => {
+        (&raw mut $place).write_volatile($value)
+    };
+}
+
+#[allow(clippy::all, clippy::arithmetic_side_effects, clippy::indexing_slicing)]
+#[allow(
+    clippy::undocumented_unsafe_blocks,
+    dead_code,
+    missing_docs,
+    unreachable_pub
+)]
+#[allow(non_camel_case_types, non_upper_case_globals)]
+mod bindings {
+    pub use kernel::bindings::*;
+    include!(concat!(env!("RHFI_BINDINGS"), "/dim/generated.rs"));
+}
+
+mod profiles;
+mod queue;
+
+use queue::Queue;
+use rhfi_dim::{net, rdma, Sample, Stats, Tuner};
+
+kernel::static_assert!(rhfi_dim::WINDOW_EVENTS as u32 == bindings::DIM_NEVENTS);
+kernel::static_assert!(rdma::PROFILES as u32 == bindings::RDMA_DIM_PARAMS_NUM_PROFILES);
+kernel::static_assert!(net::PROFILES as u32 == bindings::NET_DIM_PARAMS_NUM_PROFILES);
+kernel::static_assert!(net::DEFAULT_PROFILE as u32 == bindings::NET_DIM_DEF_PROFILE_CQE);
+kernel::static_assert!(net::DEFAULT_PROFILE as u32 == bindings::NET_DIM_DEF_PROFILE_EQE);
+
+fn now() -> i64 {
+    // SAFETY: `ktime_get` can be called in any context but an NMI, where DIM does not run.
+    unsafe { bindings::ktime_get() }
+}
+
+/// Accounts for a poll of a completion queue that found `completions`.
+///
+/// # Safety
+///
+/// As for [`Queue::new`].
+#[no_mangle]
+unsafe extern "C" fn rdma_dim(dim: *mut bindings::dim, completions: u64) {
+    // SAFETY: By this function's requirements.
+    let queue = unsafe { Queue::new(dim) };
+    // The counter wraps, so only the low bits matter.
+    let mut sample = queue.count_poll(completions as u32);
+    if queue.is_edge(sample.events) {
+        sample.time = now();
+        queue.stamp(sample.time);
+        queue.advance(|dim| rdma::advance(dim, &sample));
+    }
+}
+
+/// Accounts for an event of a network queue whose counters stand at `sample`.
+///
+/// # Safety
+///
+/// As for [`Queue::new`], and `sample` must be valid for reads.
+#[no_mangle]
+unsafe extern "C" fn net_dim(dim: *mut bindings::dim, sample: *const bindings::dim_sample) {
+    // SAFETY: By this function's requirements.
+    let (queue, sample) = unsafe { (Queue::new(dim), queue::read_sample(sample)) };
+    if queue.is_edge(sample.events) {
+        queue.advance(|dim| net::advance(dim, &sample, now()));
+    }
+}
+
+/// Writes the rates from `start` to `end` to `stats`, unless no time lies between them.
+///
+/// # Safety
+///
+/// `start` and `end` must be valid for reads, and `stats` for writes.
+#[no_mangle]
+unsafe extern "C" fn dim_calc_stats(
+    start: *const bindings::dim_sample,
+    end: *const bindings::dim_sample,
+    stats: *mut bindings::dim_stats,
+) -> bool {
+    // SAFETY: By this function's requirements.
+    let [start, end]: [Sample; 2] = unsafe { [queue::read_sample(start), queue::read_sample(end)] };
+    // SAFETY: By this function's requirements.
+    Stats::between(&start, &end)
+        .map(|rates| unsafe { queue::write_stats(stats, &rates) })
+        .is_some()
+}
+
+/// Whether the search is resting or has found a peak.
+///
+/// # Safety
+///
+/// As for [`Queue::new`].
+#[no_mangle]
+unsafe extern "C" fn dim_on_top(dim: *mut bindings::dim) -> bool {
+    // SAFETY: By this function's requirements.
+    unsafe { Queue::new(dim) }.tuner().on_top()
+}
+
+macro_rules! tuner_exports {
+    ($($name:ident => $method:ident,)*) => {$(
+        #[doc = concat!("See [`Tuner::", stringify!($method), "`].")]
+        ///
+        /// # Safety
+        ///
+        /// As for [`Queue::new`].
+        #[no_mangle]
+        unsafe extern "C" fn $name(dim: *mut bindings::dim) {
+            // SAFETY: By this function's requirements.
+            let queue = unsafe { Queue::new(dim) };
+            let mut tuner = queue.tuner();
+            Tuner::$method(&mut tuner);
+            queue.set_tuner(&tuner);
+        }
+    )*};
+}
+
+tuner_exports! {
+    dim_turn => turn,
+    dim_park_on_top => park_on_top,
+    dim_park_tired => park_tired,
+}
+
+/// Cancels a pending change of profile, and waits for one that is running.
+///
+/// # Safety
+///
+/// As for [`Queue::new`].
+#[no_mangle]
+unsafe extern "C" fn net_dim_work_cancel(dim: *mut bindings::dim) {
+    // SAFETY: By this function's requirements, the work item is initialised.
+    unsafe { bindings::cancel_work_sync(&raw mut (*dim).work) };
+}
