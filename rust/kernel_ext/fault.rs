@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The kernel's fault-injection framework.
+
+use crate::bindings;
+use kernel::{prelude::*, types::Opaque};
+
+/// Decides by chance, interval and budget when something fails. It starts with a budget of zero;
+/// [`Tree::fault_dir`](crate::debugfs::Tree::fault_dir) lets the user change that.
+#[pin_data]
+pub struct FaultAttr {
+    #[pin]
+    raw: Opaque<bindings::fault_attr>,
+}
+
+// SAFETY: The structure belongs to no thread.
+unsafe impl Send for FaultAttr {}
+// SAFETY: `should_fail` is made to be called from many CPUs at once.
+unsafe impl Sync for FaultAttr {}
+
+impl FaultAttr {
+    /// Attributes under which nothing fails.
+    pub fn new() -> impl PinInit<Self> {
+        pin_init!(Self {
+            // SAFETY: `slot` is valid for writes, and the helper initialises all of it.
+            raw <- Opaque::ffi_init(|slot| unsafe { bindings::kernel_ext_fault_attr_init(slot) }),
+        })
+    }
+
+    /// Whether this is a time to fail. It never is without `CONFIG_FAULT_INJECTION`.
+    pub fn should_fail(&self) -> bool {
+        // SAFETY: The attributes are initialised.
+        unsafe { bindings::kernel_ext_should_fail(self.as_raw()) }
+    }
+
+    pub(crate) fn as_raw(&self) -> *mut bindings::fault_attr {
+        self.raw.get()
+    }
+}

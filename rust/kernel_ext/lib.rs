@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Abstractions that a PCI driver needs and the `kernel` crate lacks.
+
+#![deny(clippy::arithmetic_side_effects, clippy::indexing_slicing)]
+
+#[allow(clippy::all, clippy::arithmetic_side_effects, clippy::indexing_slicing)]
+#[allow(
+    dead_code,
+    improper_ctypes,
+    missing_docs,
+    non_camel_case_types,
+    unreachable_pub
+)]
+mod bindings {
+    pub use kernel::bindings::*;
+    include!(concat!(env!("RHFI_BINDINGS"), "/kernel_ext/generated.rs"));
+}
+
+pub mod debugfs;
+pub mod fault;
+pub mod msix;
+pub mod param;
+pub mod pci;
+pub mod pcie;
+pub mod work;

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Stopping the work items of [`kernel::workqueue`] for good.
+
+use crate::bindings;
+use kernel::{
+    sync::Arc,
+    workqueue::{HasDelayedWork, HasWork, Work, WorkItem},
+};
+
+/// # Safety
+///
+/// `stop` is given the initialised work item of `item`. It may return true only if it has taken
+/// that off its queue.
+unsafe fn stop_with<T>(item: &Arc<T>, stop: impl FnOnce(*mut bindings::work_struct) -> bool)
+where
+    T: WorkItem<Pointer = Arc<T>> + HasWork<T>,
+{
+    let pointer = Arc::as_ptr(item);
+    // SAFETY: `pointer` is to a live `T`.
+    if stop(unsafe { Work::raw_get(T::raw_get_work(pointer.cast_mut())) }) {
+        // SAFETY: Enqueueing leaked a reference for the run that will now not happen.
+        drop(unsafe { Arc::from_raw(pointer) });
+    }
+}
+
+/// Cancels `item`, waits for it if it is running, and makes every later enqueueing fail.
+pub fn disable_sync<T>(item: &Arc<T>)
+where
+    T: WorkItem<Pointer = Arc<T>> + HasWork<T>,
+{
+    // SAFETY: The function takes an initialised item, and returns whether it was queued.
+    unsafe { stop_with(item, |work| bindings::disable_work_sync(work)) }
+}
+
+/// The same as [`disable_sync`] for delayed work.
+pub fn disable_delayed_sync<T>(item: &Arc<T>)
+where
+    T: WorkItem<Pointer = Arc<T>> + HasDelayedWork<T>,
+{
+    // SAFETY: As above. `HasDelayedWork` promises that the item is in a `delayed_work`.
+    unsafe {
+        stop_with(item, |work| {
+            bindings::disable_delayed_work_sync(kernel::container_of!(
+                work,
+                bindings::delayed_work,
+                work
+            ))
+        })
+    }
+}
