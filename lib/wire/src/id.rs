@@ -165,4 +165,13 @@ pub struct Gid {
 impl Gid {
     /// The link-local prefix, which a port has until it is given another.
     pub const DEFAULT_PREFIX: u64 = 0xfe80 << 48;
+
+    /// The GID that is written as `bytes`.
+    pub const fn from_bytes(bytes: [u8; 16]) -> Self {
+        let gid = u128::from_be_bytes(bytes);
+        Self {
+            prefix: (gid >> u64::BITS) as u64,
+            guid: Guid(gid as u64),
+        }
+    }
 }

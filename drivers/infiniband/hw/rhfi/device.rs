@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! An adapter: all its parts, and their start and stop.
+
+use crate::{
+    chip::Chip,
+    counters::{Events, Opcodes},
+    dc8051::Dc8051,
+    fault::Faults,
+    link::Link,
+    moderation::Moderator,
+    pio::Lanes,
+    port::Port,
+    qp::QpTable,
+    receive::Receivers,
+};
+use kernel::{
+    device::{Bound, Device},
+    impl_has_delayed_work, new_delayed_work, new_mutex, new_spinlock_irq,
+    prelude::*,
+    sync::{Arc, Mutex, SpinLockIrq},
+    workqueue::DelayedWork,
+};
+use rhfi_chip::Reg;
+use rhfi_mgmt::{Agent, Node};
+use rhfi_transport::Endpoint;
+use rhfi_wire::Guid;
+
+const DESCRIPTION: &[u8] = b"Omni-Path HFI (rhfi)";
+
+#[pin_data]
+pub(crate) struct Hfi {
+    /// What the node was at the probe.
+    pub(crate) node: Node,
+    pub(crate) firmware_version: [u8; 3],
+    /// Changes go through [`Self::with_port`].
+    #[pin]
+    pub(crate) port: Mutex<Port>,
+    /// The data path's copy of the port's settings.
+    #[pin]
+    pub(crate) endpoint: SpinLockIrq<Endpoint>,
+    #[pin]
+    link_work: DelayedWork<Self>,
+    pub(crate) events: Arc<rdma::Events>,
+    #[pin]
+    pub(crate) qps: QpTable,
+    #[pin]
+    pub(crate) moderator: Moderator,
+    pub(crate) lanes: Lanes,
+    pub(crate) receivers: Receivers,
+    pub(crate) counts: Events,
+    pub(crate) sent: Opcodes,
+    pub(crate) received: Opcodes,
+    #[pin]
+    pub(crate) faults: Faults,
+    /// The last to go, because that disables the device.
+    pub(crate) chip: Chip,
+}
+
+impl_has_delayed_work! {
+    impl HasDelayedWork<Self> for Hfi { self.link_work }
+}
+
+impl Hfi {
+    fn new(device: &Device<Bound>, chip: Chip, dc8051: Dc8051) -> Result<Arc<Self>> {
+        let node = Node {
+            guid: Guid::new(chip.checked_read(Reg::Dc8051LocalGuid)?),
+            device_id: chip.variant.raw(),
+            revision: chip.revision.into(),
+            description: core::array::from_fn(|index| DESCRIPTION.get(index).copied().unwrap_or(0)),
+        };
+        let agent = Agent::new(node);
+        let firmware_version = dc8051.version;
+        let link = Link::new(dc8051, agent.config.policy);
+        let port = Port::new(agent, link);
+        let endpoint = port.endpoint();
+        let init = try_pin_init!(Self {
+            node,
+            firmware_version,
+            port <- new_mutex!(port),
+            endpoint <- new_spinlock_irq!(endpoint),
+            link_work <- new_delayed_work!("Hfi::link_work"),
+            events: Arc::pin_init(rdma::Events::new(), GFP_KERNEL)?,
+            qps <- QpTable::new(),
+            moderator <- Moderator::new(),
+            lanes: Lanes::new(device, &chip)?,
+            receivers: Receivers::new(device, &chip)?,
+            counts: Events::default(),
+            sent: Opcodes::new()?,
+            received: Opcodes::new()?,
+            faults <- Faults::new(),
+            chip,
+        });
+        Arc::pin_init(init, GFP_KERNEL)
+    }
+
+    fn start_engines(&self) -> Result {
+        self.receivers.start(&self.chip)?;
+        self.lanes.start(&self.chip)
+    }
+
+    /// Throws away what the engines hold, as a link that has gone down requires.
+    pub(crate) fn empty_engines(&self) -> Result {
+        self.lanes.close();
+        let emptied = self.chip.freeze(true).and_then(|()| {
+            self.receivers.stop(&self.chip);
+            self.chip.freeze(false)?;
+            self.start_engines()
+        });
+        // No credits will come back for the senders that were waiting.
+        self.wake_senders();
+        emptied
+    }
+}
+
+/// An adapter whose engines may write to memory. Dropping this stops them.
+pub(crate) struct Running(Arc<Hfi>);
+
+impl Running {
+    pub(crate) fn new(device: &Device<Bound>, chip: Chip, dc8051: Dc8051) -> Result<Self> {
+        let running = Self(Hfi::new(device, chip, dc8051)?);
+        let hfi = running.hfi();
+        hfi.port.lock().program(&hfi.chip);
+        hfi.start_engines()?;
+        Ok(running)
+    }
+
+    pub(crate) fn hfi(&self) -> &Arc<Hfi> {
+        &self.0
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        kernel_ext::work::disable_delayed_sync(&self.0);
+        self.0.chip.shut_down();
+    }
+}

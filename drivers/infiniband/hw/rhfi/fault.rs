@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Fault injection: which packets to spoil on their way out, or to drop on their way in.
+
+use kernel::{
+    new_spinlock_irq,
+    prelude::*,
+    sync::{
+        atomic::{AtomicFlag, Relaxed},
+        SpinLockIrq,
+    },
+    time::{Instant, Monotonic},
+};
+use kernel_ext::fault::FaultAttr;
+use rhfi_counters::OpcodeSet;
+
+/// Bits of [`Settings::directions`].
+#[derive(Clone, Copy)]
+pub(crate) enum Direction {
+    Tx = 1,
+    Rx = 2,
+}
+
+impl Direction {
+    pub(crate) const BOTH: u8 = Self::Tx as u8 | Self::Rx as u8;
+}
+
+/// What the user has asked for.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Settings {
+    pub(crate) enabled: bool,
+    /// Do not log packets that arrive spoiled.
+    pub(crate) suppress_errors: bool,
+    /// Fault only [`Self::opcodes`].
+    pub(crate) by_opcode: bool,
+    pub(crate) opcodes: OpcodeSet,
+    pub(crate) directions: u8,
+    /// After a fault, spare this many packets.
+    pub(crate) skip_packets: u64,
+    /// After a fault, spare all packets for this long.
+    pub(crate) skip_micros: u64,
+}
+
+struct State {
+    settings: Settings,
+    /// When the last fault was, and how many packets have been spared since.
+    last: Option<(Instant<Monotonic>, u64)>,
+}
+
+#[pin_data]
+pub(crate) struct Faults {
+    #[pin]
+    pub(crate) attr: FaultAttr,
+    /// [`Settings::enabled`], for the data path to read without the lock.
+    enabled: AtomicFlag,
+    #[pin]
+    state: SpinLockIrq<State>,
+}
+
+impl Faults {
+    pub(crate) fn new() -> impl PinInit<Self> {
+        let settings = Settings {
+            directions: Direction::BOTH,
+            ..Settings::default()
+        };
+        pin_init!(Self {
+            attr <- FaultAttr::new(),
+            enabled: AtomicFlag::new(false),
+            state <- new_spinlock_irq!(State { settings, last: None }),
+        })
+    }
+
+    pub(crate) fn settings(&self) -> Settings {
+        self.state.lock().settings
+    }
+
+    pub(crate) fn configure<R>(&self, change: impl FnOnce(&mut Settings) -> R) -> R {
+        let settings = &mut self.state.lock().settings;
+        let result = change(settings);
+        self.enabled.store(settings.enabled, Relaxed);
+        result
+    }
+
+    /// Whether to fault this packet.
+    pub(crate) fn strikes(&self, direction: Direction, opcode: u8) -> bool {
+        if !self.enabled.load(Relaxed) {
+            return false;
+        }
+        let State { settings, last } = &mut *self.state.lock();
+        if settings.directions & direction as u8 == 0
+            || (settings.by_opcode && !settings.opcodes.contains(opcode))
+        {
+            return false;
+        }
+        if let Some((time, spared)) = last {
+            if time.elapsed().as_micros_ceil().unsigned_abs() < settings.skip_micros {
+                return false;
+            }
+            if *spared < settings.skip_packets {
+                *spared = spared.saturating_add(1);
+                return false;
+            }
+        }
+        let strikes = self.attr.should_fail();
+        *last = strikes.then(|| (Instant::now(), 0));
+        strikes
+    }
+}

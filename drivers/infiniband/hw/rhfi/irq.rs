@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Interrupts: a vector for errors and link events, one for send credits, and one for each receive
+//! context.
+
+use crate::{chip::NO_ANSWER, device::Hfi, pio::Lanes};
+use kernel::{
+    device::Bound,
+    irq::{IrqReturn, ThreadedHandler, ThreadedIrqReturn},
+    pci,
+    prelude::*,
+    str::CString,
+    sync::Arc,
+    time::{delay::fsleep, Delta},
+};
+use kernel_ext::msix::Vectors;
+use rhfi_chip::{
+    cce::{self, ErrorBlock, Source},
+    Reg,
+};
+
+/// The packets that are handled with interrupts off, before the rest is left to a thread.
+const BUDGET: usize = 64;
+
+/// The thread handles this many budgets before it rests.
+const THREAD_TURNS: usize = 32;
+const REST: Delta = Delta::from_micros(20);
+
+/// The blocks whose errors concern the whole chip.
+const CHIP_BLOCKS: [ErrorBlock; 4] = [
+    ErrorBlock::Cce,
+    ErrorBlock::Receive,
+    ErrorBlock::Pio,
+    ErrorBlock::Send,
+];
+
+#[derive(Clone, Copy)]
+enum Vector {
+    General,
+    Credits,
+    Receive(usize),
+}
+
+impl Vector {
+    const FIRST_RECEIVE: usize = 2;
+
+    fn from_index(index: usize) -> Self {
+        match index.checked_sub(Self::FIRST_RECEIVE) {
+            Some(context) => Self::Receive(context),
+            None if index == 0 => Self::General,
+            None => Self::Credits,
+        }
+    }
+
+    fn for_each_source(self, mut visit: impl FnMut(Source)) {
+        match self {
+            Self::General => error_blocks().map(Source::Error).for_each(visit),
+            Self::Credits => Lanes::contexts().map(Source::SendCredit).for_each(visit),
+            Self::Receive(context) => visit(Source::ReceiveAvailable(context)),
+        }
+    }
+}
+
+fn error_blocks() -> impl Iterator<Item = ErrorBlock> {
+    let engines = Iterator::chain(
+        CHIP_BLOCKS.into_iter(),
+        Lanes::contexts().map(ErrorBlock::SendContext),
+    );
+    Iterator::chain(engines, [ErrorBlock::Dc8051])
+}
+
+pub(crate) struct Handler {
+    hfi: Arc<Hfi>,
+    vector: Vector,
+}
+
+pub(crate) fn set_up<'bound>(
+    hfi: &Arc<Hfi>,
+    pdev: &'bound pci::Device<Bound>,
+) -> Result<Vectors<'bound, Handler>> {
+    let count = hfi
+        .receivers
+        .iter()
+        .len()
+        .saturating_add(Vector::FIRST_RECEIVE);
+    let vectors = Vectors::new(pdev, count.try_into()?, |index| {
+        let (vector, address) = (Vector::from_index(index), pdev.as_ref().name());
+        let name = match vector {
+            Vector::General => CString::try_from_fmt(fmt!("rhfi-general@{address}")),
+            Vector::Credits => CString::try_from_fmt(fmt!("rhfi-credits@{address}")),
+            Vector::Receive(context) => {
+                CString::try_from_fmt(fmt!("rhfi-receive{context}@{address}"))
+            }
+        };
+        Ok((
+            name?,
+            Handler {
+                hfi: hfi.clone(),
+                vector,
+            },
+        ))
+    })
+    .inspect_err(|error| dev_err!(pdev, "cannot get {count} MSI-X vectors: {error:?}\n"))?;
+
+    let chip = &hfi.chip;
+    for regs in error_blocks().map(ErrorBlock::regs) {
+        chip.write(regs.clear, chip.read(regs.status));
+        chip.write(regs.mask, u64::MAX);
+    }
+    for index in 0..count {
+        Vector::from_index(index).for_each_source(|source| {
+            let (map, shift) = Reg::byte_of(Reg::CceIntMap, source.number());
+            chip.write(
+                map,
+                chip.read(map) & !(u64::from(u8::MAX) << shift) | (index as u64) << shift,
+            );
+            chip.write(Reg::CceIntClear(source.word()), source.bit());
+            let mask = Reg::CceIntMask(source.word());
+            chip.write(mask, chip.read(mask) | source.bit());
+        });
+    }
+    Ok(vectors)
+}
+
+impl Handler {
+    fn poll(&self, context: usize) -> bool {
+        let hfi = &*self.hfi;
+        hfi.receivers
+            .get(context)
+            .is_none_or(|receiver| receiver.poll(&hfi.chip, BUDGET, |packet| hfi.receive(packet)))
+    }
+
+    fn handle_errors(&self) {
+        let chip = &self.hfi.chip;
+        // The blocks come in the order of their words, so each word is read once.
+        let mut status = None;
+        for block in error_blocks() {
+            let source = Source::Error(block);
+            let (_, bits) = *status.insert(
+                status
+                    .filter(|&(word, _)| word == source.word())
+                    .unwrap_or_else(|| {
+                        (source.word(), chip.read(Reg::CceIntStatus(source.word())))
+                    }),
+            );
+            if bits != NO_ANSWER && bits & source.bit() != 0 {
+                chip.write(Reg::CceIntClear(source.word()), source.bit());
+                self.handle_error(block);
+            }
+        }
+    }
+
+    fn handle_error(&self, block: ErrorBlock) {
+        let (hfi, chip, regs) = (&self.hfi, &self.hfi.chip, block.regs());
+        if block == ErrorBlock::Dc8051 {
+            return hfi.with_port(|port| port.drive_link(hfi, |link| link.take_message(hfi)));
+        }
+        let errors = chip.read(regs.status);
+        chip.write(regs.clear, errors);
+        dev_err!(chip.device(), "{block:?} reports the errors {errors:#x}\n");
+
+        hfi.with_port(|port| {
+            port.drive_link(hfi, |_| match block {
+                ErrorBlock::SendContext(number) => hfi
+                    .lanes
+                    .restart(chip, number)
+                    .inspect(|()| hfi.wake_senders()),
+                _ => {
+                    // An error that comes back at once must not keep the CPU busy.
+                    chip.write(regs.mask, chip.read(regs.mask) & !errors);
+                    let frozen = cce::status::FROZEN.get(chip.read(Reg::CceStatus)) != 0;
+                    if frozen {
+                        hfi.empty_engines()
+                    } else {
+                        Ok(())
+                    }
+                }
+            })
+        });
+    }
+}
+
+impl ThreadedHandler for Handler {
+    fn handle(&self) -> ThreadedIrqReturn {
+        match self.vector {
+            Vector::Receive(context) if self.poll(context) => ThreadedIrqReturn::Handled,
+            _ => ThreadedIrqReturn::WakeThread,
+        }
+    }
+
+    fn handle_threaded(&self) -> IrqReturn {
+        let (hfi, chip) = (&self.hfi, &self.hfi.chip);
+        match self.vector {
+            Vector::General => self.handle_errors(),
+            Vector::Credits => {
+                hfi.lanes.stop_interrupts(chip);
+                self.vector.for_each_source(|source| {
+                    chip.write(Reg::CceIntClear(source.word()), source.bit())
+                });
+                hfi.wake_senders();
+            }
+            Vector::Receive(context) => {
+                if !(0..THREAD_TURNS).any(|_| self.poll(context)) {
+                    // A flood must neither starve the CPU nor hold up the device's removal, so
+                    // the thread rests, and then has the chip interrupt again.
+                    fsleep(REST);
+                    let source = Source::ReceiveAvailable(context);
+                    chip.write(Reg::CceIntClear(source.word()), source.bit());
+                    chip.write(Reg::CceIntForce(source.word()), source.bit());
+                }
+            }
+        }
+        IrqReturn::Handled
+    }
+}
