@@ -45,7 +45,7 @@ ensure_kernel() {
 		cat "$root/usr/bin/rustc"
 	} | digest)
 	kernel_dir=$cache/kernel-$key
-	step "$kernel_dir/built" "building the test kernel, about 16 minutes on 2 cores" \
-		"${enter[@]}" scripts/build-kernel "$(inside "$source_dir")/tree" "$config" \
-		"$(inside "$kernel_dir")"
+	step "$kernel_dir/built" "building the test kernel, about 15 minutes on 2 cores" \
+		"${enter[@]}" --chdir /rhfi/src scripts/build-kernel "$(inside "$source_dir")/tree" \
+		"$config" "$(inside "$kernel_dir")"
 }

@@ -14,7 +14,7 @@ refresh() {
 
 rebuild() {
 	find "$build_dir" -maxdepth 1 -name "$1-*" ! -path "$2" -delete
-	"${enter[@]}" scripts/build "$1"
+	"${enter[@]}" --chdir /rhfi/src scripts/build "$1"
 }
 
 # Builds what is missing or stale, and adds it to $enter.

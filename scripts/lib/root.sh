@@ -81,7 +81,7 @@ ensure_root() {
 enter=(bwrap --ro-bind "$root/usr" /usr --ro-bind "$root/etc" /etc --ro-bind "$root/var" /var
 	--symlink usr/bin /bin --symlink usr/sbin /sbin --symlink usr/lib /lib
 	--symlink usr/lib64 /lib64 --tmpfs /var/tmp "${sandbox[@]}"
-	--ro-bind "$src" /rhfi/src --bind "$cache" /rhfi/cache --chdir /rhfi/src)
+	--ro-bind "$src" /rhfi/src --bind "$cache" /rhfi/cache)
 
 # Prints the path that a file in the cache has inside the root.
 inside() { echo "/rhfi/cache${1#"$cache"}"; }

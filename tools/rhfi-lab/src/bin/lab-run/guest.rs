@@ -50,7 +50,9 @@ fn qemu(options: &Options, index: usize, adapters: &[String]) -> Command {
             "-machine",
             "q35,memory-backend=ram,sata=off,smbus=off,i8042=off",
         ])
-        .args(["-object", "memory-backend-memfd,id=ram,size=1G,share=on"])
+        // Under ACPI hotplug a root port never shows its link as active, so a bus reset fails.
+.args(["-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off"])
+.args(["-object", "memory-backend-memfd,id=ram,size=1G,share=on"])
         .args([
             "-serial",
             "file:/dev/stdout",
