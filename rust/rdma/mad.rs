@@ -2,7 +2,7 @@
 
 //! Management datagrams on their way to the port's own agents.
 
-use crate::{bindings, object::device, Driver};
+use crate::{bindings, object::device, Driver, GRH_LEN};
 use core::slice;
 use kernel::prelude::*;
 
@@ -109,6 +109,14 @@ pub(crate) unsafe extern "C" fn process<D: Driver>(
             bindings::IB_MAD_RESULT_SUCCESS | bindings::IB_MAD_RESULT_REPLY
         }
         MadOutcome::Drop => bindings::IB_MAD_RESULT_SUCCESS | bindings::IB_MAD_RESULT_CONSUMED,
-        MadOutcome::Pass => bindings::IB_MAD_RESULT_SUCCESS,
+        MadOutcome::Pass => {
+            // ib_core takes this for the length of a local MAD that it passes on.
+            *reply_len = wc.map_or(len, |wc| {
+                (wc.byte_len as usize)
+                    .saturating_sub(GRH_LEN)
+                    .clamp(size_of::<bindings::ib_mad_hdr>(), len)
+            });
+            bindings::IB_MAD_RESULT_SUCCESS
+        }
     }) as c_int
 }

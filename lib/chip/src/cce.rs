@@ -131,6 +131,12 @@ impl ErrorBlock {
 pub enum Source {
     /// A block has an unmasked error.
     Error(ErrorBlock),
+    /// An SDMA engine has finished a descriptor that asked for this.
+    SdmaDone(usize),
+    /// An SDMA engine has finished as many descriptors as its host counted down from.
+    SdmaProgress(usize),
+    /// An SDMA engine has had nothing to do for a while.
+    SdmaIdle(usize),
     /// A receive context has packets.
     ReceiveAvailable(usize),
     /// A send context has returned credits.
@@ -150,6 +156,9 @@ impl Source {
             Self::Error(ErrorBlock::Send) => (7, 0),
             Self::Error(ErrorBlock::SdmaEngine(engine)) => (16, engine),
             Self::Error(ErrorBlock::SendContext(context)) => (32, context),
+            Self::SdmaDone(engine) => (192, engine),
+            Self::SdmaProgress(engine) => (208, engine),
+            Self::SdmaIdle(engine) => (224, engine),
             Self::Error(ErrorBlock::Dcc) => (248, 0),
             Self::Error(ErrorBlock::Lcb) => (249, 0),
             Self::Error(ErrorBlock::Dc8051) => (250, 0),

@@ -101,6 +101,21 @@ rhfi_bits::fields! {
         TRAINING_FAILED: u16 = 29:21;
     }
 
+    /// The data of [`Command::SendIdleMessage`](super::Command::SendIdleMessage).
+    idle {
+        /// [`IDLE_MANAGEMENT`](super::IDLE_MANAGEMENT), for one.
+        TYPE: u8 = 7:0;
+        /// An [`Announcement`](super::Announcement).
+        ANNOUNCEMENT: u8 = 15:8;
+    }
+
+    /// [`Reg::DccCfgLedCntrl`](crate::Reg::DccCfgLedCntrl).
+    led {
+        BRIGHTNESS: u8 = 3:0;
+        /// Takes the LED over from the link layer.
+        MANUAL: bool = 4;
+    }
+
     /// [`Setting::TxSettings`](super::Setting::TxSettings).
     tx_settings {
         LANES: u8 = 7:0;
@@ -156,6 +171,11 @@ rhfi_bits::fields! {
         RX_LANES: u8 = 23:16;
     }
 
+    /// [`Setting::RemoteInfo`](super::Setting::RemoteInfo).
+    remote_info {
+        MANAGEMENT_ALLOWED: bool = 23;
+    }
+
     /// [`Setting::Version`](super::Setting::Version).
     version {
         MINOR: u8 = 23:16;
@@ -185,6 +205,8 @@ pub const READY: u8 = 0xa0;
 /// The lane number of settings that belong to no lane.
 pub const GENERAL: u8 = 4;
 
+/// The type of the idle messages between subnet management agents.
+pub const IDLE_MANAGEMENT: u8 = 3;
 /// The size of the 8051's code memory.
 pub const CODE_SIZE: usize = 32 << 10;
 
@@ -202,6 +224,12 @@ rhfi_bits::codes! {
         ReadIdleMessage = 6,
         ReadLcb = 7,
         WriteLcb = 8,
+    }
+
+    /// The state that a port tells its neighbour that it has reached.
+    pub enum Announcement: u8 {
+        Armed = 1,
+        Active = 2,
     }
 
     /// The physical states of the port.
@@ -226,6 +254,7 @@ rhfi_bits::codes! {
         LocalDevice = 0x0a,
         HostInterface = 0x0b,
         LocalInfo = 0x0c,
+        RemoteInfo = 0x0d,
         Version = 0x0e,
         RemotePhy = 0x0f,
         RemoteFabric = 0x10,

@@ -16,6 +16,7 @@ pub mod firmware;
 pub mod pcie;
 mod reg;
 pub mod rxe;
+pub mod sdma;
 pub mod txe;
 
 pub use reg::Reg;

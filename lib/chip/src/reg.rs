@@ -28,6 +28,13 @@ macro_rules! registers {
                 )*}
             }
 
+            /// The name of the register, or of its array.
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$name { .. } => stringify!($name),)*
+                }
+            }
+
             /// The register at `offset`.
             pub fn decode(offset: usize) -> Option<Self> {
                 $(registers!(@decode offset $name $base $($len $stride)?);)*
@@ -62,11 +69,14 @@ registers! {
     CceCounter32 @ 0x60 [3; 8],
     CceDcCtrl @ 0xb8,
     CcePcieCtrl @ 0xc0,
+    CceMsixIntGranted @ 0x11_0200,
+    CceMsixVecClrWithoutInt @ 0x11_0400,
     CceIntMap @ 0x11_0500 [96; 8],
     CceIntStatus @ 0x11_0800 [12; 8],
     CceIntMask @ 0x11_0900 [12; 8],
     CceIntClear @ 0x11_0a00 [12; 8],
     CceIntForce @ 0x11_0b00 [12; 8],
+    CceIntBlocked @ 0x11_0c00 [12; 8],
     CceIntCounter32 @ 0x11_0d00 [6; 8],
 
     // What the two HFIs of an ASIC share.
@@ -76,6 +86,7 @@ registers! {
     AsicStsSbusCounters @ 0x40_0018,
     AsicCfgScratch @ 0x40_0020 [4; 8],
     AsicCfgMutex @ 0x40_0040,
+    AsicCfgDrvStr @ 0x40_0048,
     AsicCfgThermPollEn @ 0x40_0050,
     AsicStsTherm @ 0x40_0058,
     AsicPcieSdHostCmd @ 0x40_0100,
@@ -88,6 +99,7 @@ registers! {
     AsicQsfpMask @ 0x40_0260 [2; 0x40],
     AsicQsfpStatus @ 0x40_0268 [2; 0x40],
     AsicQsfpClear @ 0x40_0270 [2; 0x40],
+    AsicQsfpForce @ 0x40_0278 [2; 0x40],
     AsicEepCtlStat @ 0x40_0300,
     AsicEepAddrCmd @ 0x40_0308,
     AsicEepData @ 0x40_0310,
@@ -113,6 +125,10 @@ registers! {
     DccErrFlg @ 0x60_0050,
     DccErrFlgEn @ 0x60_0058,
     DccErrFlgClr @ 0x60_0060,
+    DccErrInfoPortRcv @ 0x60_0078,
+    DccErrInfoPortRcvHdr @ 0x60_0080 [2; 8],
+    DccErrInfoFmconfig @ 0x60_0090,
+    DccErrInfoUncorrectable @ 0x60_0098,
     DccErrUncorrectableCnt @ 0x60_0100,
     DccErrPortRcvErrCnt @ 0x60_0108,
     DccErrFmconfigErrCnt @ 0x60_0110,
@@ -120,23 +136,43 @@ registers! {
     DccErrDroppedPktCnt @ 0x60_0120,
     DccPrfXmitMulticastCnt @ 0x60_0128,
     DccPrfRcvMulticastCnt @ 0x60_0130,
+    DccPrfXmitCorrectableCnt @ 0x60_0138,
+    DccPrfRcvCorrectableCnt @ 0x60_0140,
+    DccPrfRxFlowCtrlCnt @ 0x60_0180,
+    DccPrfTxFlowCtrlCnt @ 0x60_0188,
     DccPrfXmitDataCnt @ 0x60_0190,
     DccPrfRcvDataCnt @ 0x60_0198,
     DccPrfXmitPktsCnt @ 0x60_01a0,
     DccPrfRcvPktsCnt @ 0x60_01a8,
     DccPrfVlRcvDataCnt @ 0x60_01b0 [9; 8],
     DccPrfVlRcvPktsCnt @ 0x60_01f8 [9; 8],
+    DccPrfRcvFecnCnt @ 0x60_0240 [10; 8],
+    DccPrfRcvBecnCnt @ 0x60_0290 [10; 8],
+    DccPrfRcvBubbleCnt @ 0x60_02e0 [10; 8],
+    DccPrfMarkFecnCnt @ 0x60_0330 [10; 8],
     LcbCfgRun @ 0x60_1000,
     LcbCfgTxFifosReset @ 0x60_1008,
+    LcbCfgTxFifosRadr @ 0x60_1010,
+    LcbCfgRxFifosRadr @ 0x60_1018,
+    LcbCfgIgnoreLostRclk @ 0x60_1020,
     LcbCfgReinitAsSlave @ 0x60_1030,
     LcbCfgCntForSkipStall @ 0x60_1040,
     LcbCfgCrcMode @ 0x60_1058,
+    LcbCfgLnDclk @ 0x60_1060,
     LcbCfgLoopback @ 0x60_10f8,
     LcbCfgLaneWidth @ 0x60_1100,
     LcbCfgClkCntr @ 0x60_1110,
+    LcbCfgLinkKillEn @ 0x60_1120,
+    LcbCfgAllowLinkUp @ 0x60_1128,
     LcbErrFlg @ 0x60_1300,
     LcbErrClr @ 0x60_1308,
     LcbErrEn @ 0x60_1310,
+    LcbErrInfoCnt @ 0x60_1320 [15; 8],
+    LcbPrfCnt @ 0x60_1400 [5; 8],
+    LcbStsLinkTransferActive @ 0x60_1468,
+    LcbStsRoundTripLtpCnt @ 0x60_14b0,
+    LcbPgDbgFlitCrdtsCnt @ 0x60_1580,
+    LcbPgStsCnt @ 0x60_15f8 [3; 8],
     Dc8051RamAccessSetup @ 0x60_2000,
     Dc8051RamAccessCtrl @ 0x60_2008,
     Dc8051RamAccessWrData @ 0x60_2010,
@@ -147,9 +183,11 @@ registers! {
     Dc8051LocalGuid @ 0x60_2038,
     Dc8051RemoteGuid @ 0x60_2040,
     Dc8051RemoteNodeType @ 0x60_2048,
+    Dc8051LocalFmSecurity @ 0x60_2050,
     Dc8051RemoteFmSecurity @ 0x60_2058,
     Dc8051CurState @ 0x60_2060,
     Dc8051Rst @ 0x60_2068,
+    Dc8051Mode @ 0x60_2070,
     Dc8051ErrInfo @ 0x60_20d8,
     Dc8051ErrFlg @ 0x60_20e0,
     Dc8051ErrClr @ 0x60_20e8,
@@ -196,6 +234,7 @@ registers! {
     RcvHdrTail @ 0x130_0000 [160; 0x1000],
     RcvHdrHead @ 0x130_0008 [160; 0x1000],
     RcvEgrIndexHead @ 0x130_0018 [160; 0x1000],
+    RcvTidFlowTable @ 0x130_0800 [160; 0x1000],
 
     // The transmit engine (TXE).
     SendCtrl @ 0x180_0000,
@@ -223,6 +262,7 @@ registers! {
     SendErrClear @ 0x180_00f0,
     SendLowPriorityList @ 0x180_0100 [16; 8],
     SendHighPriorityList @ 0x180_0180 [16; 8],
+    SendContextSetCtrl @ 0x180_0200 [20; 8],
     SendCounter32 @ 0x180_0300 [7; 8],
     SendCounter64 @ 0x180_0400 [30; 8],
     SendCmCtrl @ 0x180_0500,
@@ -258,6 +298,8 @@ registers! {
     SendDmaTail @ 0x1a0_0020 [16; 0x100],
     SendDmaHead @ 0x1a0_0028 [16; 0x100],
     SendDmaHeadAddr @ 0x1a0_0030 [16; 0x100],
+    SendDmaPriorityThld @ 0x1a0_0038 [16; 0x100],
+    SendDmaIdleCnt @ 0x1a0_0040 [16; 0x100],
     SendDmaReloadCnt @ 0x1a0_0048 [16; 0x100],
     SendDmaDescCnt @ 0x1a0_0050 [16; 0x100],
     SendDmaDescFetchedCnt @ 0x1a0_0058 [16; 0x100],
@@ -266,7 +308,10 @@ registers! {
     SendDmaEngErrClear @ 0x1a0_0070 [16; 0x100],
     SendDmaCheckEnable @ 0x1a0_0080 [16; 0x100],
     SendDmaCheckVl @ 0x1a0_0088 [16; 0x100],
+    SendDmaCheckJobKey @ 0x1a0_0090 [16; 0x100],
+    SendDmaCheckPartitionKey @ 0x1a0_0098 [16; 0x100],
     SendDmaCheckSlid @ 0x1a0_00a0 [16; 0x100],
+    SendDmaCheckOpcode @ 0x1a0_00a8 [16; 0x100],
     SendDmaMemory @ 0x1a0_00b0 [16; 0x100],
 }
 

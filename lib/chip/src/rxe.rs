@@ -14,6 +14,44 @@ rhfi_bits::fields! {
     ctrl {
         PORT: bool = 0;
         QP_MAP: bool = 1;
+        BYPASS: bool = 4;
+        /// Applies the rules of receive side mapping (RSM).
+        RSM: bool = 5;
+    }
+
+    /// [`Reg::RcvBypass`](crate::Reg::RcvBypass): where packets go that are not in the 9B format.
+    bypass {
+        CONTEXT: u8 = 7:0;
+        HEADER_DWORDS: usize = 20:16;
+    }
+
+    /// [`Reg::RcvRsmCfg`](crate::Reg::RcvRsmCfg).
+    rsm_rule {
+        /// A rule is on if the bit of its own number is set.
+        ENABLE: u8 = 3:0;
+        /// Where the rule's entries start in [`Reg::RcvRsmMapTable`](crate::Reg::RcvRsmMapTable).
+        FIRST_ENTRY: u8 = 39:32;
+        /// A [`PacketType`](super::PacketType).
+        TYPE: u8 = 62:60;
+    }
+
+    /// [`Reg::RcvRsmSelect`](crate::Reg::RcvRsmSelect). A place counts 64 for each big-endian word
+    /// of the header, plus a bit of that word. The two indices are joined by exclusive or.
+    rsm_select {
+        FIELD1: usize = 8:0;
+        FIELD2: usize = 24:16;
+        INDEX1: usize = 40:32;
+        INDEX1_WIDTH: u8 = 47:44;
+        INDEX2: usize = 56:48;
+        INDEX2_WIDTH: u8 = 63:60;
+    }
+
+    /// [`Reg::RcvRsmMatch`](crate::Reg::RcvRsmMatch).
+    rsm_match {
+        MASK1: u8 = 7:0;
+        VALUE1: u8 = 15:8;
+        MASK2: u8 = 23:16;
+        VALUE2: u8 = 31:24;
     }
 
     /// [`Reg::RcvCtxtCtrl`](crate::Reg::RcvCtxtCtrl).
@@ -148,6 +186,8 @@ pub const EAGER_BLOCK: usize = 64;
 pub const MAX_SEQUENCE: u8 = 13;
 /// The cycles in a step of the moderation timer.
 pub const TIMER_STEP: u64 = 64;
+/// The number of rules for receive side mapping.
+pub const RSM_RULES: usize = 4;
 /// The length of the table that steers queue pairs to contexts.
 pub const QP_MAP_LEN: usize = 256;
 

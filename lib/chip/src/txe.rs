@@ -86,23 +86,33 @@ rhfi_bits::fields! {
         ENABLE: bool = 0;
         /// Against [`Reg::SendCtxtCheckVl`](crate::Reg::SendCtxtCheckVl), a mask of banned lanes.
         VL: bool = 1;
+        /// The PBC names a lane that is not that of the packet's service channel.
+        VL_MAPPING: bool = 6;
+        BYPASS_VL_MAPPING: bool = 7;
         TOO_SHORT: bool = 14;
+        BYPASS_TOO_SHORT: bool = 15;
         SPOILED: bool = 16;
         /// The PBC and the packet's own header disagree.
         BAD_LENGTH: bool = 17;
         /// Against [`max_dwords`](super::max_dwords).
         TOO_LONG: bool = 18;
+        BYPASS_TOO_LONG: bool = 19;
+        BYPASS_BAD_LENGTH: bool = 21;
     }
 
     /// The per-buffer control word.
     pbc {
-        /// The length of the PBC and the packet, without the ICRC that the chip appends.
+        /// The length of the PBC and the packet, without the ICRC that a 9B packet is given.
         DWORDS: usize = 11:0;
         VL: super::Vl = 15:12;
         BAD_ICRC: bool = 23;
+        /// Fill in the ICRC of a bypass packet.
+        BYPASS_ICRC: bool = 24;
         RETURN_CREDITS: bool = 25;
         /// [`NO_HEADER_CRC`](super::NO_HEADER_CRC) for verbs packets.
         HEADER_CRC: u8 = 27:26;
+        /// The packet is not in the 9B format.
+        BYPASS: bool = 28;
         /// Mark the packet as bad, so that its receiver drops it.
         SPOIL: bool = 29;
         /// The top bit of the service channel.
@@ -134,17 +144,16 @@ rhfi_bits::fields! {
         VL: super::Vl = 18:16;
     }
 
-    /// [`Reg::SendDmaCtrl`](crate::Reg::SendDmaCtrl).
-    sdma_ctrl {
-        ENABLE: bool = 0;
-        HALT: bool = 1;
-        CLEAN_UP: bool = 2;
+    /// [`Reg::SendEgressErrStatus`](crate::Reg::SendEgressErrStatus).
+    egress_error {
+        /// A bit for each SDMA engine whose packet failed a [`check`](super::check).
+        SDMA_DISALLOWED: u16 = 31:16;
     }
 
-    /// [`Reg::SendDmaStatus`](crate::Reg::SendDmaStatus).
-    sdma_status {
-        HALTED: bool = 56;
-        CLEANED_UP: bool = 57;
+    /// [`Reg::SendCmCreditUsedStatus`](crate::Reg::SendCmCreditUsedStatus).
+    credits_used {
+        /// A bit for each lane whose credits have not all come back.
+        LANES: u16 = 63:48;
     }
 }
 
@@ -166,6 +175,8 @@ pub const START_OF_PACKET: usize = 16 << 20;
 pub const CREDIT_GROUP: usize = 8;
 /// The value of [`pbc::HEADER_CRC`] that leaves the header alone.
 pub const NO_HEADER_CRC: u8 = 2;
+/// The entry of [`Reg::SendSc2Vlt`] for a service channel that has no lane.
+pub const NO_LANE: u8 = 12;
 /// The link credits that an HFI's receive buffer is worth, at 64 bytes each.
 pub const LINK_CREDITS: u16 = 0x880;
 

@@ -12,5 +12,5 @@ mod totals;
 mod xmit_wait;
 
 pub use opcodes::{OpcodeSet, ParseError};
-pub use totals::{Counter, Totals};
+pub use totals::{Counter, LaneTotals, Totals};
 pub use xmit_wait::{Waits, XmitWait};

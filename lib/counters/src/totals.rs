@@ -21,6 +21,16 @@ pub enum Counter {
     RcvConstraintErrors,
     /// Subnet management packets dropped for want of a buffer.
     Vl15Dropped,
+    /// Packets that overran the receive buffer.
+    BufferOverruns,
+    /// Flits that broke the rules of the link as it is configured.
+    ConfigErrors,
+    /// Errors inside the chip that could not be corrected.
+    UncorrectableErrors,
+    /// Flits sent.
+    XmitFlits,
+    /// Flits received.
+    RcvFlits,
     /// Dwords sent.
     XmitDwords,
     /// Dwords received.
@@ -46,6 +56,36 @@ impl Counter {
 /// A value for each [`Counter`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals([u64; Counter::COUNT]);
+
+/// The part of [`Totals`] that a lane has.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LaneTotals([u64; Self::COUNTERS.len()]);
+
+impl LaneTotals {
+    const COUNTERS: [Counter; 5] = [
+        Counter::XmitFlits,
+        Counter::RcvFlits,
+        Counter::XmitPackets,
+        Counter::RcvPackets,
+        Counter::XmitDiscards,
+    ];
+}
+
+impl From<Totals> for LaneTotals {
+    fn from(totals: Totals) -> Self {
+        Self(Self::COUNTERS.map(|counter| totals[counter]))
+    }
+}
+
+impl From<LaneTotals> for Totals {
+    fn from(lane: LaneTotals) -> Self {
+        let mut totals = Self::default();
+        for (counter, count) in LaneTotals::COUNTERS.into_iter().zip(lane.0) {
+            totals[counter] = count;
+        }
+        totals
+    }
+}
 
 impl Totals {
     /// What has been counted since the counters stood at `base`.

@@ -2,11 +2,15 @@
 
 //! What a node is, and what its port has been told.
 
-use crate::LinkStatus;
-use rhfi_transport::{Endpoint, PKEYS};
+use crate::{Capacity, LinkStatus};
+use rhfi_bits::Bits;
+use rhfi_transport::{Channels, Endpoint, PKEYS};
 use rhfi_wire::{
-    mad::smp::{self, capability},
-    Gid, Guid, Lid, Mtu, PKey, PortState, Sl, Speed, Vl, Width,
+    mad::{
+        opa::crc,
+        smp::{self, capability},
+    },
+    Gid, Guid, Lid, Mtu, PKey, PortState, Sc, Sl, Speed, Vl, Width,
 };
 
 /// The identity of a node.
@@ -18,6 +22,8 @@ pub struct Node {
     pub device_id: u16,
     /// The revision of the device.
     pub revision: u32,
+    /// The port's receive buffer.
+    pub capacity: Capacity,
     /// Free text, filled up with zeros.
     pub description: [u8; smp::DATA_LEN],
 }
@@ -29,13 +35,36 @@ impl Node {
     }
 }
 
-/// The rates that a link may train to, as masks of [`Width::bit`] and [`Speed::raw`].
+/// What a link may do. Masks are of [`Width::bit`], [`Speed::raw`] and [`crc`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LinkPolicy {
-    /// The widths.
+    /// The widths that it may train to.
     pub widths: u8,
     /// The speeds.
     pub speeds: u8,
+    /// The CRCs.
+    pub crcs: u8,
+    /// The widths that it may go on at while it is up. With none, it must keep its first.
+    pub downgrades: u8,
+    /// Whether an Armed port becomes Active when its neighbour does.
+    pub follow_neighbor: bool,
+}
+
+impl LinkPolicy {
+    /// The CRCs that are supported.
+    pub(crate) const CRCS: u8 = crc::BITS_14 | crc::BITS_16 | crc::BITS_48;
+
+    /// Whether a link that is up may stay up at its widths.
+    pub fn allows(&self, link: &LinkStatus) -> bool {
+        let allowed = if self.downgrades == 0 {
+            link.trained_width.bit()
+        } else {
+            self.downgrades
+        };
+        [link.rate.width, link.rx_width]
+            .iter()
+            .all(|width| allowed & width.bit() != 0)
+    }
 }
 
 /// A lane's turn in an arbitration table.
@@ -45,6 +74,19 @@ pub struct ArbitrationEntry {
     pub vl: Vl,
     /// How much it may send, in units of 64 bytes.
     pub weight: u8,
+}
+
+impl Bits for ArbitrationEntry {
+    fn from_bits(bits: u64) -> Self {
+        Self {
+            vl: Vl::from_bits(bits >> u8::BITS),
+            weight: u8::from_bits(bits),
+        }
+    }
+
+    fn to_bits(self) -> u64 {
+        self.vl.to_bits() << u8::BITS | self.weight.to_bits()
+    }
 }
 
 /// How the data lanes share the link.
@@ -74,6 +116,21 @@ pub struct Violations {
     pub q_key: u16,
 }
 
+impl Violations {
+    /// Takes the counts of a Set. A manager can reset a count, but not make one up.
+    pub(crate) fn reset(&mut self, m_key: u16, p_key: u16, q_key: u16) {
+        for (count, new) in [
+            (&mut self.m_key, m_key),
+            (&mut self.p_key, p_key),
+            (&mut self.q_key, q_key),
+        ] {
+            if new == 0 {
+                *count = 0;
+            }
+        }
+    }
+}
+
 /// The settings of a port.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Config {
@@ -87,12 +144,18 @@ pub struct Config {
     pub subnet_timeout: u8,
     /// Bits of [`capability`].
     pub capabilities: u32,
-    /// Applies from the next training on.
+    /// What the link may do.
     pub policy: LinkPolicy,
     /// How the data lanes share the link.
     pub arbitration: Arbitration,
     /// Packets refused for their keys.
     pub violations: Violations,
+    /// The lane that the neighbour sends each service channel on.
+    pub neighbor_lanes: [Vl; Sc::COUNT],
+    /// Whether the port's LED is lit to help someone find it.
+    pub led: bool,
+    pub(crate) trap_qp: u32,
+    pub(crate) sa_qp: u32,
     pub(crate) phy_error_limit: u8,
     pub(crate) overrun_limit: u8,
 }
@@ -119,11 +182,13 @@ impl Config {
                 },
                 pkeys: core::array::from_fn::<_, PKEYS, _>(|index| match index {
                     0 => PKey::DEFAULT,
+                    // Omni-Path's tools take a port without this key for one of InfiniBand.
+                    1 => PKey::LIMITED_DEFAULT,
                     _ => PKey::default(),
                 }),
-                lanes: core::array::from_fn(data_lane),
+                channels: Channels::default(),
                 operational_vls: Vl::DATA_LANES,
-                mtu: Self::MAX_MTU,
+                mtus: [Some(Self::MAX_MTU); Vl::COUNT],
             },
             sm_lid: Lid::default(),
             sm_sl: Sl::default(),
@@ -136,6 +201,9 @@ impl Config {
             policy: LinkPolicy {
                 widths: Width::ANY,
                 speeds: Speed::ANY,
+                crcs: LinkPolicy::CRCS,
+                downgrades: Width::ANY,
+                follow_neighbor: false,
             },
             arbitration: Arbitration {
                 low: core::array::from_fn(|index| ArbitrationEntry {
@@ -146,6 +214,10 @@ impl Config {
                 high_limit: 0,
             },
             violations: Violations::default(),
+            neighbor_lanes: Channels::default().lanes,
+            led: false,
+            trap_qp: 0,
+            sa_qp: 1,
             phy_error_limit: 0,
             overrun_limit: 0,
         }

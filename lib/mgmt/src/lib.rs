@@ -2,27 +2,31 @@
 
 //! The management agents of a channel adapter with one port.
 //!
-//! [`Agent`] holds what managers have set and answers their requests. It reaches the port through
-//! [`Hardware`], and does no I/O of its own.
+//! [`Agent`] holds what managers have set and answers their requests, InfiniBand's and Omni-Path's
+//! alike. It reaches the port through [`Hardware`], and does no I/O of its own.
 
 #![cfg_attr(not(CONFIG_RUST), no_std)]
 #![forbid(unsafe_code)]
 #![deny(clippy::arithmetic_side_effects, clippy::indexing_slicing)]
 #![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+mod buffers;
 mod config;
+mod hardware;
+mod ib;
 mod m_key;
-mod pma;
-mod port_info;
-mod sma;
+mod opa;
+mod table;
 
+pub use buffers::{Buffers, Capacity, Share};
 pub use config::{Arbitration, ArbitrationEntry, Config, LinkPolicy, Node, Violations};
+pub use hardware::{Direction, Failed, Hardware, LinkRequest, LinkStatus, Neighbor, Offender};
 
-use core::time::Duration;
-use rhfi_counters::{Totals, Waits};
+use m_key::Access;
+use rhfi_counters::{LaneTotals, Totals};
 use rhfi_wire::{
-    mad::{Class, Header, Method, Status, BASE_VERSION, CLASS_VERSION, MAD_LEN},
-    Layout, LinkRate, PhysState, PortState,
+    mad::{self, perf, smp, Class, Header, Method, Status},
+    Layout, Lid, PKey, Vl, FLIT,
 };
 
 /// The number of the only port.
@@ -31,65 +35,41 @@ pub const PORT: u8 = 1;
 /// Agents promise an answer within 4.096 µs times two to this power: about a second.
 const RESPONSE_TIME: u8 = 18;
 
-/// The present condition of a link.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct LinkStatus {
-    /// The logical state.
-    pub state: PortState,
-    /// The physical state.
-    pub phys: PhysState,
-    /// The rate; while the link is down, the one it last had.
-    pub rate: LinkRate,
-}
-
-/// What a manager can ask of a link.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LinkRequest {
-    /// Go from Init to Armed.
-    Arm,
-    /// Go from Armed to Active.
-    Activate,
-    /// Go down and train again.
-    Poll,
-    /// Go down and stay down.
-    Disable,
-}
-
-/// The port did not do what was asked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Failed;
-
-/// The port that an [`Agent`] speaks for.
-pub trait Hardware {
-    /// Monotonic time.
-    fn now(&self) -> Duration;
-
-    /// The condition of the link.
-    fn link(&self) -> LinkStatus;
-
-    /// Changes the state of the link. One that takes the link down should wait for the answer to
-    /// leave first.
-    fn request(&mut self, request: LinkRequest) -> Result<(), Failed>;
-
-    /// The port's counts since it was created.
-    fn totals(&mut self) -> Totals;
-
-    /// The transmit-wait counters in flit times.
-    fn xmit_wait(&mut self) -> Waits;
-
-    /// Clears transmit-wait counters, as [`XmitWait::clear`](rhfi_counters::XmitWait::clear).
-    fn clear_xmit_wait(&mut self, port: bool, lanes: u32);
+/// Where a MAD came from.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Source {
+    /// The sending port.
+    pub slid: Lid,
+    /// The partition that it arrived in.
+    pub pkey_index: u16,
+    /// Whether it is from the kernel itself, and needs no M_Key.
+    pub trusted: bool,
 }
 
 /// What became of a MAD.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     /// The reply holds the answer.
-    Reply,
+    Reply {
+        /// The answer's length.
+        len: usize,
+        /// The partition to send it in.
+        pkey_index: u16,
+    },
     /// It is dropped without an answer.
     Drop,
     /// It is meant for a manager, not for an agent.
     Pass,
+}
+
+/// A Get or Set that has passed the checks of its keys.
+#[derive(Clone, Copy)]
+struct Request {
+    attribute: u16,
+    modifier: u32,
+    set: bool,
+    /// Whether the answer may hold the M_Key.
+    show_key: bool,
 }
 
 /// The subnet and performance management agents of a port.
@@ -100,8 +80,10 @@ pub struct Agent {
     /// What the port has been told.
     pub config: Config,
     m_key: m_key::MKey,
+    notes: opa::LinkNotes,
     /// The counts at which each counter was last cleared.
     cleared_at: Totals,
+    lanes_cleared_at: [LaneTotals; Vl::COUNT],
     reregister: bool,
 }
 
@@ -112,7 +94,9 @@ impl Agent {
             config: Config::new(node.guid),
             node,
             m_key: m_key::MKey::default(),
+            notes: opa::LinkNotes::default(),
             cleared_at: Totals::default(),
+            lanes_cleared_at: Default::default(),
             reregister: false,
         }
     }
@@ -122,44 +106,125 @@ impl Agent {
         core::mem::take(&mut self.reregister)
     }
 
-    /// Handles `request`. A `trusted` one comes from the kernel itself and needs no M_Key.
+    /// Handles `request`. It and `reply` must have the greatest length of their kind of MAD.
     pub fn process(
         &mut self,
         port: &mut impl Hardware,
-        trusted: bool,
-        request: &[u8; MAD_LEN],
-        reply: &mut [u8; MAD_LEN],
+        source: &Source,
+        request: &[u8],
+        reply: &mut [u8],
     ) -> Verdict {
-        let Some(header) = Header::parse(request) else {
-            return Verdict::Drop;
-        };
-        let Some(class) = Class::from_raw(header.class) else {
-            return Verdict::Pass;
-        };
-        if header.base_version != BASE_VERSION || header.response {
-            return Verdict::Pass;
-        }
-        let set = match Method::from_raw(header.method) {
-            Some(Method::Get) => Ok(false),
-            Some(Method::Set) => Ok(true),
-            Some(Method::Send | Method::Trap | Method::Report) => return Verdict::Pass,
-            Some(Method::TrapRepress) => return Verdict::Drop,
-            None => Err(Status::BadMethod),
-        };
+        self.answer(port, source, request, reply)
+            .unwrap_or_else(|verdict| verdict)
+    }
 
-        *reply = *request;
-        let result = match (set, class) {
-            _ if header.class_version != CLASS_VERSION => Err(Status::BadVersion),
-            (Err(status), _) => Err(status),
-            (Ok(set), Class::Performance) => self.performance(port, &header, set, reply),
-            (Ok(set), Class::Subnet | Class::SubnetDirected) => {
-                match self.subnet(port, &header, set, trusted, reply) {
-                    Ok(result) => result,
-                    Err(verdict) => return verdict,
+    fn answer(
+        &mut self,
+        port: &mut impl Hardware,
+        source: &Source,
+        request: &[u8],
+        reply: &mut [u8],
+    ) -> Result<Verdict, Verdict> {
+        let header = Header::parse(request).ok_or(Verdict::Drop)?;
+        let class = Class::from_raw(header.class).ok_or(Verdict::Pass)?;
+        let (omni_path, max_len, class_version) = match header.base_version {
+            mad::BASE_VERSION => (false, mad::MAD_LEN, mad::CLASS_VERSION),
+            mad::opa::VERSION => (true, mad::opa::MAD_LEN, mad::opa::VERSION),
+            _ => return Err(Verdict::Pass),
+        };
+        let method = Method::from_raw(header.method);
+        let for_manager =
+            header.response || matches!(method, Some(Method::Send | Method::Trap | Method::Report));
+        if omni_path {
+            self.check_partition(port, source, &header, !for_manager)?;
+        }
+        if for_manager {
+            return Err(Verdict::Pass);
+        }
+
+        let (reply, request) = reply
+            .get_mut(..max_len)
+            .zip(request.get(..max_len))
+            .ok_or(Verdict::Drop)?;
+        reply.copy_from_slice(request);
+        let place = match (class, omni_path) {
+            (Class::Performance, false) => perf::DATA_OFFSET..max_len,
+            (Class::Performance, true) => Header::LEN..max_len,
+            (_, false) => smp::DATA,
+            (Class::Subnet, true) => mad::opa::ROUTED_DATA..max_len,
+            (Class::SubnetDirected, true) => mad::opa::DIRECTED_DATA..max_len,
+        };
+        let start = place.start;
+        let data = reply.get_mut(place).ok_or(Verdict::Drop)?;
+
+        let result = match method {
+            Some(Method::TrapRepress) => return Err(Verdict::Drop),
+            _ if header.class_version != class_version => Err(Status::BadVersion),
+            None => Err(Status::BadMethod),
+            Some(method) => {
+                let request = self.admit(port, source, &header, method == Method::Set, request)?;
+                match (class, omni_path) {
+                    (Class::Performance, false) => {
+                        self.performance(port, &request, data).map(|()| data.len())
+                    }
+                    (Class::Performance, true) => self.opa_performance(port, &request, data),
+                    (_, false) => self.subnet(port, &request, data).map(|()| data.len()),
+                    (_, true) => self.opa_subnet(port, &request, data),
                 }
             }
         };
-        header.answer(result).emit(reply);
-        Verdict::Reply
+        header.answer(result.map(drop)).emit(reply);
+
+        // Omni-Path agents answer as limited members, so that an answer gives no one their rights.
+        let limited = self
+            .config
+            .endpoint
+            .exact_index(PKey::LIMITED_DEFAULT)
+            .filter(|_| omni_path);
+        let len = result
+            .ok()
+            .filter(|_| omni_path)
+            .and_then(|len| len.checked_add(start)?.checked_next_multiple_of(FLIT));
+        Ok(Verdict::Reply {
+            len: len.unwrap_or(max_len),
+            pkey_index: limited.unwrap_or(source.pkey_index),
+        })
+    }
+
+    /// Checks the M_Key of a subnet management packet, and leaves SMInfo to a local manager.
+    fn admit(
+        &mut self,
+        port: &impl Hardware,
+        source: &Source,
+        header: &Header,
+        set: bool,
+        mad: &[u8],
+    ) -> Result<Request, Verdict> {
+        let mut access = Access::Full;
+        if header.class != Class::Performance.raw() {
+            if !source.trusted {
+                let offered = mad
+                    .get(Header::LEN..)
+                    .and_then(smp::Key::parse)
+                    .ok_or(Verdict::Drop)?;
+                access = self.m_key.check(offered.m_key, set, port.now());
+            }
+            if access == Access::Denied {
+                let violations = &mut self.config.violations.m_key;
+                *violations = violations.saturating_add(1);
+                return Err(Verdict::Drop);
+            }
+            if header.attribute == smp::Attribute::SmInfo.raw()
+                && self.config.capabilities & smp::capability::SM != 0
+            {
+                return Err(Verdict::Pass);
+            }
+        }
+        Ok(Request {
+            attribute: header.attribute,
+            modifier: header.modifier,
+            set,
+            show_key: access == Access::Full,
+        })
     }
 }

@@ -30,6 +30,15 @@ pub(crate) struct MKey {
 }
 
 impl MKey {
+    pub(crate) fn set(&mut self, key: u64, protection: u8, lease: u16) {
+        *self = Self {
+            key,
+            protection,
+            lease,
+            ..*self
+        };
+    }
+
     /// Judges a request that offers the key `offered`.
     pub(crate) fn check(&mut self, offered: u64, set: bool, now: Duration) -> Access {
         if self

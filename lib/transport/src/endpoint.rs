@@ -2,10 +2,54 @@
 
 //! What the transport needs to know of its port.
 
-use rhfi_wire::{Gid, Lid, Mtu, PKey, PortState, Sl, Vl};
+use rhfi_wire::{Gid, Lid, Mtu, PKey, PortState, Sc, Sl, Vl};
 
 /// The length of a port's partition table.
 pub const PKEYS: usize = 16;
+/// The index that a subnet management packet has if it is in none of the port's partitions.
+pub const NO_PARTITION: u16 = PKEYS as u16;
+
+/// The way from service levels through service channels to lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Channels {
+    /// The channel of each service level.
+    pub of_level: [Sc; Sc::COUNT],
+    /// The lane of each channel. VL15 means none, except for the channel of management.
+    pub lanes: [Vl; Sc::COUNT],
+    /// The service level of each channel. Without this table, a packet's header tells.
+    pub levels: Option<[u8; Sc::COUNT]>,
+}
+
+impl Default for Channels {
+    /// What InfiniBand has: a channel is the lane of the same number.
+    fn default() -> Self {
+        Self {
+            of_level: core::array::from_fn(|sl| Sc::new(sl as u8 % Vl::DATA_LANES)),
+            lanes: core::array::from_fn(|sc| Vl::new((sc as u8).min(Vl::MANAGEMENT.get()))),
+            levels: None,
+        }
+    }
+}
+
+impl Channels {
+    /// The lane that packets of `sc` are sent on.
+    pub fn lane(&self, sc: Sc) -> Vl {
+        let lane = self
+            .lanes
+            .get(usize::from(sc.get()))
+            .filter(|_| sc != Sc::MANAGEMENT);
+        lane.copied().unwrap_or(Vl::MANAGEMENT)
+    }
+
+    /// The service level of a packet that has arrived on `sc` with `sl` in its header.
+    pub fn level(&self, sc: Sc, sl: Sl) -> Sl {
+        let level = self
+            .levels
+            .as_ref()
+            .and_then(|levels| levels.get(usize::from(sc.get())));
+        level.map_or(sl, |&level| Sl::new(level))
+    }
+}
 
 /// A port's addresses, keys and lanes, as its subnet manager has set them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,12 +64,12 @@ pub struct Endpoint {
     pub gid: Gid,
     /// The partitions that the port belongs to.
     pub pkeys: [PKey; PKEYS],
-    /// The lane of each service level.
-    pub lanes: [Vl; Sl::COUNT],
+    /// The lanes of the service levels.
+    pub channels: Channels,
     /// The number of data lanes in use.
     pub operational_vls: u8,
-    /// The largest payload on the link.
-    pub mtu: Mtu,
+    /// The largest payload on each lane that has one, in the order of [`Vl::ALL`].
+    pub mtus: [Option<Mtu>; Vl::COUNT],
 }
 
 impl Endpoint {
@@ -45,19 +89,44 @@ impl Endpoint {
         (pkey.partition() != 0).then_some(pkey)
     }
 
-    /// The index of an entry that admits `pkey`; of an equal entry if there is one.
-    pub fn pkey_index(&self, pkey: PKey) -> Option<u16> {
-        let admitting = (0..=u16::MAX)
-            .zip(self.pkeys)
-            .filter(|(_, own)| own.admits(pkey));
-        admitting
-            .min_by_key(|&(_, own)| own != pkey)
-            .map(|(index, _)| index)
+    /// The index of the entry that equals `pkey`.
+    pub fn exact_index(&self, pkey: PKey) -> Option<u16> {
+        self.pkeys
+            .iter()
+            .position(|&own| own == pkey)
+            .map(|index| index as u16)
     }
 
-    /// The data lane of `sl`, if that lane is in use.
-    pub fn data_lane(&self, sl: Sl) -> Option<Vl> {
-        let vl = *self.lanes.get(usize::from(sl.get()))?;
-        (vl.get() < self.operational_vls).then_some(vl)
+    /// If an entry admits `pkey`: the index of an equal entry, or else of that one.
+    pub fn pkey_index(&self, pkey: PKey) -> Option<u16> {
+        let admitting = self.pkeys.iter().position(|own| own.admits(pkey))?;
+        self.exact_index(pkey).or(Some(admitting as u16))
+    }
+
+    /// The channel of `sl`, if that leads to a data lane in use.
+    pub fn data_channel(&self, sl: Sl) -> Option<Sc> {
+        let sc = *self.channels.of_level.get(usize::from(sl.get()))?;
+        let vl = self.channels.lane(sc);
+        (vl.get() < self.operational_vls && self.lane_mtu(vl).is_some()).then_some(sc)
+    }
+
+    /// The largest payload on `vl`. Management always has room for its largest packet.
+    pub fn lane_mtu(&self, vl: Vl) -> Option<Mtu> {
+        match vl {
+            Vl::MANAGEMENT => Some(Mtu::Bytes2048),
+            _ => *self.mtus.get(vl.index()?)?,
+        }
+    }
+
+    /// The largest payload on any data lane.
+    pub fn mtu(&self) -> Mtu {
+        let lanes = (0..self.operational_vls).filter_map(|vl| self.lane_mtu(Vl::new(vl)));
+        lanes.max().unwrap_or(Mtu::Bytes256)
+    }
+
+    /// Whether a payload of `len` bytes fits the lane of `sc`.
+    pub fn fits(&self, sc: Sc, len: usize) -> bool {
+        self.lane_mtu(self.channels.lane(sc))
+            .is_some_and(|mtu| len <= mtu.bytes())
     }
 }

@@ -11,4 +11,4 @@ mod endpoint;
 pub mod qpn;
 pub mod ud;
 
-pub use endpoint::{Endpoint, PKEYS};
+pub use endpoint::{Channels, Endpoint, NO_PARTITION, PKEYS};

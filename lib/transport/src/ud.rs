@@ -2,10 +2,10 @@
 
 //! The unreliable datagram service, with the special rules of QP0 and QP1.
 
-use crate::Endpoint;
+use crate::{Endpoint, NO_PARTITION};
 use rhfi_wire::{
     ud::{Datagram, GlobalRoute},
-    Gid, Lid, PKey, PortState, Psn, QKey, Qpn, Sl, Vl,
+    Gid, Lid, PKey, PortState, Psn, QKey, Qpn, Sc, Sl,
 };
 
 /// What an address handle says about the way to another port.
@@ -78,6 +78,12 @@ impl QueuePair {
         self.number <= Qpn::GSI
     }
 
+    /// Whether what this queue pair sends to `dlid` stays within the port. A port that has no address
+    /// yet reaches its own general services by the permissive one.
+    pub fn loops_back(&self, port: &Endpoint, dlid: Lid) -> bool {
+        port.owns(dlid) || (self.number == Qpn::GSI && dlid == Lid::PERMISSIVE)
+    }
+
     /// The headers that `request` goes out with.
     pub fn address(
         &self,
@@ -92,23 +98,23 @@ impl QueuePair {
             self.pkey_index
         };
         let pkey = port.pkey(pkey_index);
-        if request.len > port.mtu.bytes() {
+        let local = self.loops_back(port, address.dlid);
+        let (sc, pkey) = if self.number == Qpn::SMI {
+            if port.state == PortState::Down && !local {
+                return Err(Unsent::NoLink);
+            }
+            // InfiniBand's subnet management is outside all partitions.
+            (Sc::MANAGEMENT, pkey.unwrap_or(PKey::DEFAULT))
+        } else {
+            if port.state != PortState::Active && !local {
+                return Err(Unsent::NoLink);
+            }
+            let sc = port.data_channel(address.sl).ok_or(Unsent::NoLink)?;
+            (sc, pkey.ok_or(Unsent::NoPartition)?)
+        };
+        if !port.fits(sc, request.len) {
             return Err(Unsent::TooLong);
         }
-
-        let (vl, pkey) = if self.number == Qpn::SMI {
-            if port.state == PortState::Down && !port.owns(address.dlid) {
-                return Err(Unsent::NoLink);
-            }
-            // Subnet management is outside all partitions.
-            (Vl::MANAGEMENT, pkey.unwrap_or(PKey::DEFAULT))
-        } else {
-            if port.state != PortState::Active && !port.owns(address.dlid) {
-                return Err(Unsent::NoLink);
-            }
-            let vl = port.data_lane(address.sl).ok_or(Unsent::NoLink)?;
-            (vl, pkey.ok_or(Unsent::NoPartition)?)
-        };
         let slid = if address.dlid == Lid::PERMISSIVE || !port.lid.is_unicast() {
             Lid::PERMISSIVE
         } else {
@@ -117,7 +123,7 @@ impl QueuePair {
         };
 
         Ok(Datagram {
-            vl,
+            sc,
             sl: address.sl,
             slid,
             dlid: address.dlid,
@@ -126,7 +132,7 @@ impl QueuePair {
                 ..route
             }),
             pkey,
-            qkey: if request.qkey.is_controlled() && !self.is_special() {
+            qkey: if request.qkey.is_controlled() {
                 self.qkey
             } else {
                 request.qkey
@@ -140,31 +146,42 @@ impl QueuePair {
         })
     }
 
-    /// Checks a datagram that names this queue pair, and returns the index of its partition.
-    pub fn accept(&self, port: &Endpoint, datagram: &Datagram) -> Result<u16, Refusal> {
+    /// Checks a datagram that names this queue pair, and returns the index of its partition. A
+    /// `local` one has not come over the link.
+    pub fn accept(
+        &self,
+        port: &Endpoint,
+        datagram: &Datagram,
+        local: bool,
+    ) -> Result<u16, Refusal> {
         let management = self.number == Qpn::SMI;
-        let permissive = management && datagram.dlid == Lid::PERMISSIVE;
+        let permissive = (management || local) && datagram.dlid == Lid::PERMISSIVE;
         let own_gid = |gid: Gid| {
             gid.guid == port.gid.guid
                 && [port.gid.prefix, Gid::DEFAULT_PREFIX].contains(&gid.prefix)
         };
         let routed = (permissive || port.owns(datagram.dlid))
-            && management == (datagram.vl == Vl::MANAGEMENT)
-            && datagram.payload_len <= port.mtu.bytes()
+            && management == (datagram.sc == Sc::MANAGEMENT)
+            && port.fits(datagram.sc, datagram.payload_len)
             && datagram.global.is_none_or(|route| own_gid(route.dest));
         if !routed {
             return Err(Refusal::Misrouted);
         }
+        // A limited member may talk to its own agents.
+        let own_entry = port.exact_index(datagram.pkey).filter(|_| local);
+        // It is for the agents to say whether a subnet management packet needs a partition.
         if management {
-            return Ok(port.pkey_index(datagram.pkey).unwrap_or(0));
+            return Ok(port
+                .pkey_index(datagram.pkey)
+                .or(own_entry)
+                .unwrap_or(NO_PARTITION));
         }
-        let ready = port.state >= PortState::Armed || port.owns(datagram.slid);
-        if !ready || !datagram.slid.is_unicast() {
+        if !local && (port.state < PortState::Armed || !datagram.slid.is_unicast()) {
             return Err(Refusal::Misrouted);
         }
 
         let (index, qkey) = if self.is_special() {
-            (port.pkey_index(datagram.pkey), QKey::GSI)
+            (port.pkey_index(datagram.pkey).or(own_entry), QKey::GSI)
         } else {
             let own = port
                 .pkey(self.pkey_index)

@@ -53,6 +53,8 @@ numbers! {
     QKey(u32, 32);
     /// A service level.
     Sl(u8, 4);
+    /// An Omni-Path service channel, which stands between a service level and a lane.
+    Sc(u8, 5);
     /// A virtual lane.
     Vl(u8, 4);
 }
@@ -89,8 +91,10 @@ impl Psn {
 }
 
 impl PKey {
-    /// Full membership of the default partition.
+    /// Full membership of the default partition, which is Omni-Path's for management.
     pub const DEFAULT: Self = Self(0xffff);
+    /// Limited membership of that.
+    pub const LIMITED_DEFAULT: Self = Self(0x7fff);
 
     const FULL_MEMBER: u16 = 0x8000;
 
@@ -120,6 +124,24 @@ impl QKey {
 impl Sl {
     /// The number of service levels.
     pub const COUNT: usize = 16;
+}
+
+impl Sc {
+    /// The number of service channels.
+    pub const COUNT: usize = 32;
+    /// The channel of subnet management.
+    pub const MANAGEMENT: Self = Self(15);
+    const TOP_BIT: u8 = 0x10;
+
+    /// The channel of a 9B packet, whose header has the low bits in the place of the lane.
+    pub const fn join(low: Vl, top: bool) -> Self {
+        Self(if top { low.0 | Self::TOP_BIT } else { low.0 })
+    }
+
+    /// The reverse of [`Self::join`].
+    pub const fn split(self) -> (Vl, bool) {
+        (Vl::new(self.0), self.0 & Self::TOP_BIT != 0)
+    }
 }
 
 impl Vl {

@@ -11,14 +11,17 @@
 #![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 pub mod header;
+pub mod header16;
 mod id;
 mod link;
 pub mod mad;
 pub mod ud;
 
-pub use id::{Gid, Guid, Lid, PKey, Psn, QKey, Qpn, Sl, Vl};
+pub use id::{Gid, Guid, Lid, PKey, Psn, QKey, Qpn, Sc, Sl, Vl};
 pub use link::{LinkRate, Mtu, PhysState, PortState, Speed, Width};
 pub use rhfi_bits::Layout;
 
 /// The unit of packet lengths, in bytes.
 pub const DWORD: usize = size_of::<u32>();
+/// The unit that Omni-Path links carry, in bytes.
+pub const FLIT: usize = size_of::<u64>();

@@ -98,6 +98,16 @@ pub struct LinkRate {
     pub speed: Speed,
 }
 
+impl core::fmt::Display for LinkRate {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        let speed = match self.speed {
+            Speed::Gbps12_5 => "12.5",
+            Speed::Gbps25 => "25",
+        };
+        write!(f, "{}X at {speed} Gb/s", self.width.raw())
+    }
+}
+
 impl LinkRate {
     /// 4X at 25 Gb/s.
     pub const FULL: Self = Self {

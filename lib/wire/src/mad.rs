@@ -2,6 +2,7 @@
 
 //! Management datagrams (MADs).
 
+pub mod opa;
 pub mod perf;
 pub mod smp;
 

@@ -4,7 +4,7 @@
 
 use crate::{
     header::{opcode, Bth, Common, Deth, Grh, Immediate, Lrh, NextHeader, ICRC_LEN},
-    Gid, Layout, Lid, Mtu, PKey, Psn, QKey, Qpn, Sl, Vl, DWORD,
+    Gid, Layout, Lid, Mtu, PKey, Psn, QKey, Qpn, Sc, Sl, DWORD,
 };
 
 /// The way to a port in another subnet, or to a multicast group.
@@ -25,8 +25,8 @@ pub struct GlobalRoute {
 /// What the headers of a datagram say.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Datagram {
-    /// The lane that it travels on.
-    pub vl: Vl,
+    /// Its service channel, which in InfiniBand is its lane.
+    pub sc: Sc,
     /// Its service level.
     pub sl: Sl,
     /// The sending port.
@@ -112,7 +112,7 @@ impl Datagram {
         let packet = buffer.get_mut(..self.packet_len().checked_sub(ICRC_LEN)?)?;
         let next = self.global.map_or(NextHeader::Bth, |_| NextHeader::Grh);
         let lrh = Lrh {
-            vl: self.vl,
+            vl: self.sc.split().0,
             version: 0,
             sl: self.sl,
             next: next.raw(),
@@ -150,7 +150,8 @@ impl Datagram {
 
     /// Reads a datagram's headers: `common`, and the `rest` that follows them. Returns `None` if
     /// it is no datagram or its lengths disagree with `packet_len`, which includes the ICRC.
-    pub fn parse(common: &Common, mut rest: &[u8], packet_len: usize) -> Option<Self> {
+    /// The top bit of the service channel, `sc4`, travels outside the packet.
+    pub fn parse(common: &Common, mut rest: &[u8], packet_len: usize, sc4: bool) -> Option<Self> {
         let Common { lrh, grh, bth } = common;
         let deth = Deth::take(&mut rest)?;
         let immediate = match bth.opcode {
@@ -159,7 +160,7 @@ impl Datagram {
             _ => return None,
         };
         let datagram = Self {
-            vl: lrh.vl,
+            sc: Sc::join(lrh.vl, sc4),
             sl: lrh.sl,
             slid: lrh.slid,
             dlid: lrh.dlid,

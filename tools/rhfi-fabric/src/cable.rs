@@ -2,10 +2,8 @@
 
 //! What passes between the two ends of a cable.
 
-use rhfi_wire::{
-    header::{Bth, Common, Grh, Lrh, ICRC_LEN},
-    Guid, Layout, Vl, Width,
-};
+use crate::packet::Packet;
+use rhfi_wire::{Guid, Vl, Width};
 
 /// What a port tells its peer about itself during training.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,14 +37,13 @@ pub enum Presence {
 /// A packet on the wire.
 #[derive(Clone, Debug)]
 pub struct Frame {
-    /// The packet, with its ICRC.
-    pub bytes: Vec<u8>,
+    /// The packet.
+    pub packet: Packet,
     /// The lane whose credits it uses.
     pub vl: Vl,
     /// The link credits that it uses.
     pub credits: u32,
-    /// The top bit of its service channel, which the header has no room for.
-    pub sc4: bool,
+
     /// Whether its sender marked it as bad.
     pub spoiled: bool,
 }
@@ -64,35 +61,4 @@ pub enum Signal {
     Credits(Vl, u32),
     /// A message between the two hosts, sent in idle flits.
     Idle(u64),
-}
-
-/// The invariant CRC of `packet`: a CRC-32 in which the fields that switches and routers may
-/// change count as all ones.
-pub fn icrc(packet: &[u8]) -> [u8; ICRC_LEN] {
-    let mut rest = packet;
-    let mut crc = crc32fast::Hasher::new();
-    if let Some(common) = Common::take(&mut rest) {
-        let mut masked = [0; Lrh::LEN + Grh::LEN + Bth::LEN];
-        let masked = &mut masked[..packet.len() - rest.len()];
-        masked.copy_from_slice(&packet[..masked.len()]);
-        match common.grh {
-            Some(grh) => {
-                masked[..Lrh::LEN].fill(u8::MAX);
-                Grh {
-                    traffic_class: u8::MAX,
-                    flow_label: u32::MAX,
-                    hop_limit: u8::MAX,
-                    ..grh
-                }
-                .emit(&mut masked[Lrh::LEN..]);
-            }
-            None => masked[0] |= Vl::MANAGEMENT.get() << 4,
-        }
-        masked[common.bth_offset() + Bth::CONGESTION_BYTE] = u8::MAX;
-        crc.update(masked);
-    } else {
-        rest = packet;
-    }
-    crc.update(rest);
-    crc.finalize().to_le_bytes()
 }

@@ -6,6 +6,7 @@ mod config;
 mod dc8051;
 mod egress;
 mod gasket;
+mod ingress;
 mod interrupts;
 mod link;
 mod loader;
@@ -13,6 +14,7 @@ mod moderation;
 mod pio;
 mod receive;
 mod sdma;
+mod unmodelled;
 
 pub use config::CONFIG_SIZE;
 
@@ -23,7 +25,7 @@ use crate::{
 };
 use rhfi_chip::{cce, cce::ErrorBlock, rxe, txe, Reg, Variant, REG_SIZE};
 use rhfi_wire::Guid;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 
 /// An address that is not in the host's memory.
@@ -115,7 +117,6 @@ pub struct Adapter<H> {
     /// The register accesses left until the chip stops answering.
     answers_left: Option<u64>,
     mailbox_stuck: bool,
-    reported: FxHashSet<usize>,
 }
 
 impl<H: Host> Adapter<H> {
@@ -138,7 +139,6 @@ impl<H: Host> Adapter<H> {
             stats: Stats::default(),
             answers_left: None,
             mailbox_stuck: false,
-            reported: FxHashSet::default(),
         };
         adapter.power_up();
         adapter
@@ -188,13 +188,7 @@ impl<H: Host> Adapter<H> {
         if !self.answers() || within + data.len() > REG_SIZE {
             return data.fill(u8::MAX);
         }
-        let value = match Reg::decode(offset - within) {
-            Some(reg) => self.read(reg),
-            None => {
-                self.report_unknown(offset - within);
-                0
-            }
-        };
+        let value = self.decode(offset - within).map_or(0, |reg| self.read(reg));
         data.copy_from_slice(&value.to_le_bytes()[within..][..data.len()]);
     }
 
@@ -210,17 +204,12 @@ impl<H: Host> Adapter<H> {
             offset.checked_sub(txe::PIO_BASE),
         ) {
             (Some(word), Some(offset)) => self.write_pio(offset, word),
-            (Some(word), None) => match Reg::decode(offset) {
-                Some(reg) => self.write(reg, word),
-                None => self.report_unknown(offset),
-            },
-            (None, _) => self.report_unknown(offset),
-        }
-    }
-
-    fn report_unknown(&mut self, offset: usize) {
-        if self.reported.insert(offset) {
-            tracing::debug!("{}: the access at {offset:#x} is not modelled", self.name);
+            (Some(word), None) => {
+                if let Some(reg) = self.decode(offset) {
+                    self.write(reg, word);
+                }
+            }
+            (None, _) => self.report_unmodelled("a write of part of a register"),
         }
     }
 
@@ -250,6 +239,7 @@ impl<H: Host> Adapter<H> {
             | Reg::SendCtxtCreditStatus(_)
             | Reg::SendEgressCtxtStatus(_) => self.pio_status(reg),
             Reg::SendDmaStatus(engine) => self.sdma_status(engine),
+            Reg::SendDmaHead(engine) => self.sdma_head(engine),
             _ => self.regs.get(reg),
         }
     }
@@ -280,7 +270,9 @@ impl<H: Host> Adapter<H> {
             Reg::SendPioInitCtxt => self.init_send_contexts(value),
             Reg::SendCtxtCtrl(context) => self.set_send_context(context, old, value),
             Reg::SendCtxtCreditForce(context) if value & !old != 0 => self.force_credits(context),
-            Reg::SendDmaCtrl(engine) => self.set_sdma_ctrl(engine, value),
+            Reg::SendDmaCtrl(engine) => self.set_sdma_ctrl(engine, old, value),
+            Reg::SendDmaLenGen(engine) => self.rewind_sdma(engine),
+            Reg::SendDmaTail(engine) => self.ring_sdma(engine),
             _ => {}
         }
     }
@@ -289,6 +281,7 @@ impl<H: Host> Adapter<H> {
         if cce::ctrl::FREEZE.get(value) {
             self.engines.frozen = true;
             self.halt_send_contexts();
+            self.stop_sdma_engines();
             self.deliver();
         }
         if cce::ctrl::UNFREEZE.get(value) {
@@ -309,12 +302,21 @@ impl<H: Host> Adapter<H> {
             self.now = now;
             self.count_waiting(elapsed);
             self.expire_receive_timers();
+            self.expire_sdma_timers();
+            self.expire_polling();
         }
     }
 
     /// When the chip next does something by itself.
     pub(crate) fn deadline(&self) -> Option<Cycles> {
-        self.engines.receive.timers.next()
+        [
+            self.engines.receive.timers.next(),
+            self.engines.sdma.deadline(),
+            self.link.deadline,
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     pub(crate) fn signal(&mut self, signal: Signal) {
@@ -344,6 +346,7 @@ impl<H: Host> Adapter<H> {
             }
             Fault::Dead { after } => self.answers_left = Some(after),
             Fault::Mailbox => self.mailbox_stuck = true,
+            Fault::NoLanes => self.lose_lanes(),
             Fault::Gen3 { count } => self.gasket.failures = count,
         }
     }

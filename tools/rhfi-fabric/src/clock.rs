@@ -8,6 +8,9 @@ use std::{num::NonZeroU32, time::Duration};
 /// A time, or a length of time, in cycles of the chip's clock.
 pub type Cycles = u64;
 
+/// How long two ports poll before they exchange capabilities. Drivers count on this taking a while.
+pub const POLLING_TIME: Cycles = 2_000_000;
+
 /// How many times slower than the real chip's the emulated clock runs.
 ///
 /// An emulated guest takes about a hundred times as long over a packet as real hardware does. At

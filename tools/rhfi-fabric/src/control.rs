@@ -7,6 +7,7 @@
 
 use clap::{value_parser, Subcommand, ValueEnum};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 /// An operation on one port.
 #[derive(Clone, Debug, Subcommand, Serialize, Deserialize)]
@@ -104,6 +105,8 @@ pub enum Fault {
     },
     /// The 8051 never finishes a command
     Mailbox,
+    /// The running link is downgraded to no lanes at all, once
+    NoLanes,
     /// PCIe training to 8 GT/s fails
     Gen3 {
         /// How many trainings fail
@@ -137,12 +140,20 @@ pub struct Stats {
     pub packets_sent: u64,
     /// Packets taken from the cable.
     pub packets_received: u64,
+    /// Those of the packets sent that an SDMA engine fetched.
+    pub sdma_packets: u64,
+    /// Those of the packets received that were in the 16B format.
+    pub packets_16b: u64,
+    /// Those of the packets received that a rule of receive side mapping steered.
+    pub rsm_packets: u64,
     /// The physical state of the link.
     pub link: String,
     /// The lanes in use, while the link is up.
     pub width: Option<u8>,
     /// The receive contexts that are enabled.
     pub receive_contexts: Vec<ContextStats>,
+    /// The registers and features that the host has used and that are not modelled.
+    pub unmodelled: BTreeSet<String>,
 }
 
 /// The figures of a receive context. Counts run from the last reset.

@@ -6,9 +6,13 @@ use crate::{
     cable::{Presence, Signal},
     clock::Cycles,
     control::{Plug, Reply, Request, SpeedLimit},
+    packet::Packet,
     Adapter, Host,
 };
 use rhfi_wire::{Speed, Vl, Width};
+
+/// Is shown each packet on a cable, with the index of its sender.
+type Tap = Box<dyn FnMut(usize, &Packet) + Send>;
 
 struct Cable {
     ends: [usize; 2],
@@ -21,6 +25,7 @@ struct Cable {
 pub struct Fabric<H> {
     adapters: Vec<Adapter<H>>,
     cables: Vec<Cable>,
+    tap: Option<Tap>,
 }
 
 impl<H: Host> Fabric<H> {
@@ -34,7 +39,13 @@ impl<H: Host> Fabric<H> {
         Self {
             cables: (0..adapters.len() / 2).map(cable).collect(),
             adapters,
+            tap: None,
         }
+    }
+
+    /// Shows `tap` every packet that a cable carries, with the index of the adapter that sent it.
+    pub fn set_tap(&mut self, tap: impl FnMut(usize, &Packet) + Send + 'static) {
+        self.tap = Some(Box::new(tap));
     }
 
     /// The adapters.
@@ -85,6 +96,9 @@ impl<H: Host> Fabric<H> {
         };
         if let Signal::Presence(Presence::Training(offer) | Presence::Ready(offer)) = &mut signal {
             offer.speeds &= cable.speeds;
+        }
+        if let (Signal::Packet(frame), Some(tap)) = (&signal, &mut self.tap) {
+            tap(from, &frame.packet);
         }
         let [a, b] = cable.ends;
         self.adapters[if from == a { b } else { a }].signal(signal);

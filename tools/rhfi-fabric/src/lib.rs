@@ -10,6 +10,7 @@ pub mod chip;
 pub mod clock;
 pub mod control;
 mod fabric;
+pub mod packet;
 pub mod standin;
 
 pub use chip::{Adapter, BadAddress, Host};

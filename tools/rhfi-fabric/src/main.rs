@@ -33,8 +33,11 @@ enum Command {
         /// How many times slower than the real chip's the clock runs
         #[arg(long, default_value_t = Scale::DEFAULT.0)]
         clock_scale: NonZeroU32,
+        /// Record the cables' packets in this pcap file
+        #[arg(long, value_name = "FILE")]
+        capture: Option<PathBuf>,
         /// What to log on stderr: off, error, warn, info or debug
-        #[arg(long, default_value_t = LevelFilter::WARN)]
+        #[arg(long, default_value_t = LevelFilter::INFO)]
         log: LevelFilter,
     },
     /// Write the stand-in firmware images that the emulated chip accepts
@@ -62,11 +65,12 @@ fn main() -> Result<()> {
             dir,
             adapters,
             clock_scale,
+            capture,
             log,
         } => {
             let logger = tracing_subscriber::fmt().with_max_level(log).without_time();
             logger.with_writer(std::io::stderr).init();
-            server::serve(&dir, adapters, Scale(clock_scale))
+            server::serve(&dir, adapters, Scale(clock_scale), capture.as_deref())
         }
         Command::Firmware { dir } => {
             fs::create_dir_all(&dir).with_context(|| format!("cannot make {}", dir.display()))?;

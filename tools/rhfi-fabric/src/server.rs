@@ -2,6 +2,7 @@
 
 //! Runs the model in real time, for a thread per socket.
 
+mod capture;
 mod control;
 mod vfio;
 
@@ -82,7 +83,12 @@ impl Shared {
 }
 
 /// Serves `adapters` on sockets in `dir` for ever.
-pub(crate) fn serve(dir: &Path, adapters: Vec<(String, Variant)>, scale: Scale) -> Result<()> {
+pub(crate) fn serve(
+    dir: &Path,
+    adapters: Vec<(String, Variant)>,
+    scale: Scale,
+    capture: Option<&Path>,
+) -> Result<()> {
     // A thread that died alone would leave its guest hanging.
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -103,13 +109,16 @@ pub(crate) fn serve(dir: &Path, adapters: Vec<(String, Variant)>, scale: Scale) 
     let adapter = |((name, variant), guid)| {
         Adapter::new(name, variant, Guid::new(guid), vfio::Guest::default())
     };
-    let fabric = Fabric::back_to_back(
+    let mut fabric = Fabric::back_to_back(
         adapters
             .into_iter()
             .zip(FIRST_GUID..)
             .map(adapter)
             .collect(),
     );
+    if let Some(path) = capture {
+        fabric.set_tap(capture::recorder(path)?);
+    }
     let shared = Arc::new(Shared {
         state: Mutex::new(State {
             fabric,

@@ -7,8 +7,13 @@ use kernel::{
     prelude::*,
     sync::atomic::{Atomic, Relaxed},
 };
-use rhfi_chip::{rxe::Counter64, txe, Reg};
+use rhfi_chip::{
+    rxe::{Counter32, Counter64},
+    txe, Reg,
+};
 use rhfi_counters::{Counter, Totals, Waits, XmitWait};
+use rhfi_mgmt::{Direction, Offender};
+use rhfi_wire::{Lid, PKey, Vl};
 
 /// The names of `hw_counters`, in the order of [`PortCounters::named`].
 pub(crate) const NAMES: &[&CStr] = &[
@@ -105,13 +110,52 @@ impl Opcodes {
     }
 }
 
+/// Packets that were refused for their partition.
+pub(crate) struct ConstraintErrors {
+    count: Tally,
+    /// Zero, or a one, the key and the sender of the first.
+    first: Atomic<u64>,
+}
+
+impl Default for ConstraintErrors {
+    fn default() -> Self {
+        Self {
+            count: Tally::default(),
+            first: Atomic::new(0),
+        }
+    }
+}
+
+impl ConstraintErrors {
+    pub(crate) fn add(&self, Offender { pkey, slid }: Offender) {
+        self.count.add(1);
+        let word = 1 << u32::BITS | u64::from(pkey.get()) << u16::BITS | u64::from(slid.get());
+        // If there is a first one already, it stays.
+        let _ = self.first.cmpxchg(0, word, Relaxed);
+    }
+
+    pub(crate) fn first(&self, forget: bool) -> Option<Offender> {
+        let word = if forget {
+            self.first.xchg(0, Relaxed)
+        } else {
+            self.first.load(Relaxed)
+        };
+        (word != 0).then_some(Offender {
+            pkey: PKey::new((word >> u16::BITS) as u16),
+            slid: Lid::new(word as u16),
+        })
+    }
+}
+
 /// What the data path counts.
 #[derive(Default)]
 pub(crate) struct Events {
     /// Requests that found the link or their lane down.
-    pub(crate) xmit_discards: Tally,
-    pub(crate) xmit_constraint_errors: Tally,
-    pub(crate) rcv_constraint_errors: Tally,
+    xmit_discards: Tally,
+    /// Those of them whose lane was known, by its index.
+    lane_discards: [Tally; Vl::COUNT],
+    xmit_constraint_errors: ConstraintErrors,
+    rcv_constraint_errors: ConstraintErrors,
     pub(crate) vl15_dropped: Tally,
     /// Good packets that nothing was ready for.
     pub(crate) dropped: Tally,
@@ -122,6 +166,44 @@ pub(crate) struct Events {
     /// Violations that the management agent has yet to take over.
     pub(crate) new_pkey_violations: Tally,
     pub(crate) new_qkey_violations: Tally,
+}
+
+impl Events {
+    pub(crate) fn constraint_errors(&self, direction: Direction) -> &ConstraintErrors {
+        match direction {
+            Direction::Xmit => &self.xmit_constraint_errors,
+            Direction::Rcv => &self.rcv_constraint_errors,
+        }
+    }
+
+    /// Counts a packet that has arrived in the wrong partition.
+    pub(crate) fn refuse_partition(&self, offender: Offender) {
+        self.new_pkey_violations.add(1);
+        self.rcv_constraint_errors.add(offender);
+    }
+
+    pub(crate) fn discard(&self, lane: Option<Vl>) {
+        self.xmit_discards.add(1);
+        lane.and_then(|vl| self.lane_discards.get(vl.index()?))
+            .map(|count| count.add(1));
+    }
+}
+
+/// The counts of one lane. They read as zero while the chip does not answer.
+pub(crate) fn lane_totals(chip: &Chip, events: &Events, vl: Vl) -> Totals {
+    let mut totals = Totals::default();
+    if let Some(lane) = vl.index() {
+        for (counter, reg) in [
+            (Counter::XmitFlits, txe::Counter::LaneFlits(lane).reg()),
+            (Counter::XmitPackets, txe::Counter::LanePackets(lane).reg()),
+            (Counter::RcvFlits, Reg::DccPrfVlRcvDataCnt(lane)),
+            (Counter::RcvPackets, Reg::DccPrfVlRcvPktsCnt(lane)),
+        ] {
+            refresh(chip, reg, &mut totals[counter]);
+        }
+        totals[Counter::XmitDiscards] = events.lane_discards.get(lane).map_or(0, Tally::get);
+    }
+    totals
 }
 
 /// The counters that are kept under the port's lock.
@@ -156,13 +238,12 @@ impl PortCounters {
         self.xmit_wait.read(&cycles)
     }
 
-    pub(crate) fn link_downs(&self) -> u64 {
-        self.totals[Counter::LinkDowns]
-    }
-
-    pub(crate) fn note_link_down(&mut self, chip: &Chip) {
+    /// Returns how often the link has gone down.
+    pub(crate) fn note_link_down(&mut self, chip: &Chip) -> u64 {
         self.flit_times(chip);
-        self.totals[Counter::LinkDowns] = self.link_downs().saturating_add(1);
+        let downs = &mut self.totals[Counter::LinkDowns];
+        *downs = downs.saturating_add(1);
+        *downs
     }
 
     pub(crate) fn totals(&mut self, chip: &Chip, events: &Events) -> Totals {
@@ -170,6 +251,14 @@ impl PortCounters {
         for (counter, reg) in [
             (RcvErrors, Reg::DccErrPortRcvErrCnt),
             (RcvRemoteErrors, Reg::DccErrRcvRemotePhyErrCnt),
+            (
+                BufferOverruns,
+                Reg::RcvCounter32(Counter32::BufferOverflows.raw()),
+            ),
+            (ConfigErrors, Reg::DccErrFmconfigErrCnt),
+            (UncorrectableErrors, Reg::DccErrUncorrectableCnt),
+            (XmitFlits, Reg::DccPrfXmitDataCnt),
+            (RcvFlits, Reg::DccPrfRcvDataCnt),
             (XmitDiscards, txe::Counter::Dropped.reg()),
             (XmitDwords, txe::Counter::Dwords.reg()),
             (RcvDwords, Reg::RcvCounter64(Counter64::Dwords.raw())),
@@ -183,8 +272,8 @@ impl PortCounters {
 
         let mut totals = self.totals;
         totals[XmitDiscards] = totals[XmitDiscards].saturating_add(events.xmit_discards.get());
-        totals[XmitConstraintErrors] = events.xmit_constraint_errors.get();
-        totals[RcvConstraintErrors] = events.rcv_constraint_errors.get();
+        totals[XmitConstraintErrors] = events.xmit_constraint_errors.count.get();
+        totals[RcvConstraintErrors] = events.rcv_constraint_errors.count.get();
         totals[Vl15Dropped] = events.vl15_dropped.get();
         totals[XmitUnicast] = totals[XmitPackets].saturating_sub(totals[XmitMulticast]);
         totals[RcvUnicast] = totals[RcvPackets].saturating_sub(totals[RcvMulticast]);

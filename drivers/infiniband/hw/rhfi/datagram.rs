@@ -6,6 +6,7 @@ use crate::{device::Hfi, fault::Direction, pio::Stalled, qp::Qp, receive::Packet
 use kernel::prelude::*;
 use rdma::{AddressVector, Arrival, Progress, QpAttr, RecvBuffer, SendRequest, GRH_LEN};
 use rhfi_chip::{rxe::rhf, txe::PBC_LEN};
+use rhfi_mgmt::Offender;
 use rhfi_transport::{
     ud::{Address, QueuePair, Refusal, Request, Unsent},
     Endpoint,
@@ -13,7 +14,7 @@ use rhfi_transport::{
 use rhfi_wire::{
     header::{Common, ICRC_LEN},
     ud::{Datagram, GlobalRoute},
-    Gid, Layout, Lid, Psn, QKey, Qpn, Sl,
+    Gid, Layout, Lid, PKey, Psn, QKey, Qpn, Sl, Vl,
 };
 
 fn rules(qp: &Qp, attr: &QpAttr) -> QueuePair {
@@ -89,26 +90,39 @@ impl Hfi {
     pub(crate) fn send(&self, qp: &Qp) {
         qp.send(|attr, wr, psn| {
             let endpoint = *self.endpoint.lock();
-            let sent = match rules(qp, attr).address(&endpoint, &request(wr), Psn::new(psn)) {
-                Ok(datagram) if endpoint.owns(datagram.dlid) => {
-                    self.loop_back(&endpoint, &datagram, wr)
-                }
-                Ok(datagram) => self.transmit(&datagram, wr),
-                Err(Unsent::TooLong) => return Progress::TooLong,
-                Err(Unsent::NoLink) => Err(Stalled::Closed),
-                Err(Unsent::NoPartition) => {
-                    self.counts.xmit_constraint_errors.add(1);
-                    Ok(())
-                }
+            let datagram = match rules(qp, attr).address(&endpoint, &request(wr), Psn::new(psn)) {
+                Ok(datagram) => datagram,
+                Err(why) => return self.refuse_send(&endpoint, why),
+            };
+            let vl = endpoint.channels.lane(datagram.sc);
+            let sent = if rules(qp, attr).loops_back(&endpoint, datagram.dlid) {
+                self.loop_back(&endpoint, vl, &datagram, wr)
+            } else {
+                self.transmit(vl, &datagram, wr)
             };
             match sent {
                 Ok(()) => {}
                 Err(Stalled::Full) => return Progress::Blocked,
-                // A datagram may be lost, and its sender is not told.
-                Err(Stalled::Closed) => _ = self.counts.xmit_discards.add(1),
+                Err(Stalled::Closed) => self.counts.discard(Some(vl)),
             }
             Progress::Sent
         });
+    }
+
+    /// A datagram may be lost, and its sender is not told.
+    fn refuse_send(&self, endpoint: &Endpoint, why: Unsent) -> Progress {
+        match why {
+            Unsent::TooLong => return Progress::TooLong,
+            Unsent::NoLink => self.counts.discard(None),
+            Unsent::NoPartition => self
+                .counts
+                .constraint_errors(rhfi_mgmt::Direction::Xmit)
+                .add(Offender {
+                    pkey: PKey::default(),
+                    slid: endpoint.lid,
+                }),
+        }
+        Progress::Sent
     }
 
     /// Gives a turn to every queue pair that has been waiting for room.
@@ -116,14 +130,14 @@ impl Hfi {
         self.qps.waiters().for_each(|qp| self.send(&qp));
     }
 
-    fn transmit(&self, datagram: &Datagram, wr: &SendRequest) -> Result<(), Stalled> {
+    fn transmit(&self, vl: Vl, datagram: &Datagram, wr: &SendRequest) -> Result<(), Stalled> {
         let len = datagram.packet_len().saturating_sub(ICRC_LEN);
         let wait = || {
             self.counts.lane_waits.add(1);
             self.qps.wait(datagram.source_qp);
         };
         self.lanes
-            .send(&self.chip, datagram.vl, len, wait, |packet| {
+            .send(&self.chip, (vl, datagram.sc), len, wait, |packet| {
                 datagram.emit(packet, |payload| wr.read(payload));
                 self.sent
                     .count(datagram.opcode(), len.saturating_add(PBC_LEN));
@@ -139,13 +153,14 @@ impl Hfi {
     fn loop_back(
         &self,
         endpoint: &Endpoint,
+        vl: Vl,
         datagram: &Datagram,
         wr: &SendRequest,
     ) -> Result<(), Stalled> {
-        self.lanes.stage(datagram.vl, |buffer| {
+        self.lanes.stage(vl, |buffer| {
             if let Some(payload) = buffer.get_mut(..datagram.payload_len) {
                 wr.read(payload);
-                self.deliver(endpoint, datagram, |offset, out| copy(payload, offset, out));
+                self.deliver(endpoint, datagram, true, |offset, out| copy(payload, offset, out));
             }
         })
     }
@@ -167,8 +182,8 @@ impl Hfi {
         self.received.count(opcode, packet.len());
 
         let endpoint = *self.endpoint.lock();
-        match Datagram::parse(&common, rest, packet.len()) {
-            Some(datagram) => self.deliver(&endpoint, &datagram, |offset, out| {
+        match Datagram::parse(&common, rest, packet.len(), rhf::SC4.get(packet.flags)) {
+            Some(datagram) => self.deliver(&endpoint, &datagram, false, |offset, out| {
                 packet.read_payload(offset, out)
             }),
             None => _ = self.counts.dropped.add(1),
@@ -190,18 +205,15 @@ impl Hfi {
         }
     }
 
-    fn deliver(
-        &self,
-        endpoint: &Endpoint,
-        datagram: &Datagram,
+    fn deliver( &self, endpoint: &Endpoint, datagram: &Datagram, local: bool,
         read: impl Fn(usize, &mut [u8]) -> Result,
     ) {
         let mut delivered = false;
         if let Some(qp) = self.qps.get(datagram.dest_qp) {
             qp.receive(|attr, buffer| {
                 let pkey_index = rules(&qp, attr)
-                    .accept(endpoint, datagram)
-                    .inspect_err(|&why| self.count_refusal(why))
+                    .accept(endpoint, datagram, local)
+                    .inspect_err(|&why| self.count_refusal(datagram, why))
                     .ok()?;
                 // A buffer that is too short stays, so that no peer can stop a queue pair.
                 fill(buffer?, datagram, read).ok()?;
@@ -211,7 +223,7 @@ impl Hfi {
                     has_grh: datagram.global.is_some(),
                     source_qp: datagram.source_qp.get(),
                     slid: datagram.slid.get(),
-                    sl: datagram.sl.get(),
+                    sl: endpoint.channels.level(datagram.sc, datagram.sl).get(),
                     path_bits: (datagram.dlid.get() & endpoint.path_mask()) as u8,
                     pkey_index,
                     immediate: datagram.immediate,
@@ -230,14 +242,14 @@ impl Hfi {
         }
     }
 
-    fn count_refusal(&self, refusal: Refusal) {
+    fn count_refusal(&self, datagram: &Datagram, refusal: Refusal) {
         match refusal {
             Refusal::Misrouted => {}
             Refusal::QKey => _ = self.counts.new_qkey_violations.add(1),
-            Refusal::PKey => {
-                self.counts.new_pkey_violations.add(1);
-                self.counts.rcv_constraint_errors.add(1);
-            }
+            Refusal::PKey => self.counts.refuse_partition(Offender {
+                pkey: datagram.pkey,
+                slid: datagram.slid,
+            }),
         }
     }
 }

@@ -7,7 +7,6 @@ use crate::{
     counters::{Events, Opcodes},
     dc8051::Dc8051,
     fault::Faults,
-    link::Link,
     moderation::Moderator,
     pio::Lanes,
     port::Port,
@@ -22,7 +21,7 @@ use kernel::{
     workqueue::DelayedWork,
 };
 use rhfi_chip::Reg;
-use rhfi_mgmt::{Agent, Node};
+use rhfi_mgmt::Node;
 use rhfi_transport::Endpoint;
 use rhfi_wire::Guid;
 
@@ -67,12 +66,12 @@ impl Hfi {
             guid: Guid::new(chip.checked_read(Reg::Dc8051LocalGuid)?),
             device_id: chip.variant.raw(),
             revision: chip.revision.into(),
+            capacity: crate::link::CAPACITY,
             description: core::array::from_fn(|index| DESCRIPTION.get(index).copied().unwrap_or(0)),
         };
-        let agent = Agent::new(node);
+
         let firmware_version = dc8051.version;
-        let link = Link::new(dc8051, agent.config.policy);
-        let port = Port::new(agent, link);
+        let port = Port::new(node, dc8051)?;
         let endpoint = port.endpoint();
         let init = try_pin_init!(Self {
             node,

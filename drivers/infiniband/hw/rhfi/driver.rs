@@ -13,6 +13,7 @@ use crate::{
 use kernel::{device::Core, pci, prelude::*};
 use kernel_ext::{debugfs::Tree, msix::Vectors};
 use rhfi_chip::Variant;
+use rhfi_wire::mad::opa::DownReason;
 
 pub(crate) const NAME: &CStr = c"rhfi";
 
@@ -71,7 +72,7 @@ impl pci::Driver for PciDriver {
         )?;
         let name = verbs.name()?;
         let debugfs = debugfs::create(hfi, &name)?;
-        hfi.with_port(|port| port.link.start(hfi))?;
+        hfi.with_port(|port| port.link.start(hfi, DownReason::Bounce))?;
 
         dev_info!(pdev, "{}, GUID {:#018x}\n", &*name, hfi.node.guid.get());
         Ok(Binding {

@@ -23,7 +23,7 @@ use rhfi_chip::{
     },
     Reg, REG_SIZE,
 };
-use rhfi_wire::{header::ICRC_LEN, ud::Datagram, Vl, DWORD};
+use rhfi_wire::{header::ICRC_LEN, ud::Datagram, Sc, Vl, DWORD};
 
 /// The blocks of each context.
 const BLOCKS: usize = 512;
@@ -108,18 +108,6 @@ impl Lanes {
 
     /// Starts the transmit engine with every context empty.
     pub(crate) fn start(&self, chip: &Chip) -> Result {
-        // A service channel is the lane of the same number.
-        let channels: [u8; 2 * REG_SIZE] = core::array::from_fn(|channel| {
-            let vl = Vl::new(channel as u8);
-            vl.index().map_or(0, |_| vl.get())
-        });
-        chip.write_bytes(Reg::SendSc2Vlt, &channels);
-        chip.write(
-            Reg::DccCfgScVlTable(0),
-            channels
-                .iter()
-                .rfold(0, |table, &vl| table << 4 | u64::from(vl)),
-        );
         for (reg, field) in Vl::ALL.into_iter().filter_map(txe::max_dwords) {
             chip.update(reg, field, (Datagram::MAX_LEN + ICRC_LEN) / DWORD);
         }
@@ -212,13 +200,13 @@ impl Lanes {
             .ok_or(Stalled::Full)
     }
 
-    /// Sends a packet of `len` bytes, without its ICRC, on `vl`. Once there is room, `build` puts
-    /// it together and says whether to mark it as bad. If there is none, `wait` is called before the
-    /// lane is told to interrupt.
+    /// Sends a packet of `len` bytes, without its ICRC, on `vl` and `sc`. Once there is room,
+    /// `build` puts it together and says whether to mark it as bad. If there is none, `wait` is
+    /// called before the lane is told to interrupt.
     pub(crate) fn send(
         &self,
         chip: &Chip,
-        vl: Vl,
+        (vl, sc): (Vl, Sc),
         len: usize,
         wait: impl FnOnce(),
         build: impl FnOnce(&mut [u8]) -> bool,
@@ -239,6 +227,7 @@ impl Lanes {
         let packet = ring.staging.get_mut(..len).ok_or(Stalled::Closed)?;
         let control = pbc::DWORDS.put(total / DWORD)
             | pbc::VL.put(vl)
+            | pbc::SC4.put(sc.split().1)
             | pbc::HEADER_CRC.put(txe::NO_HEADER_CRC)
             | pbc::SPOIL.put(build(packet));
         let mut contents = Iterator::chain([control].into_iter(), words::<REG_SIZE>(packet));

@@ -2,7 +2,7 @@
 
 //! The port as its managers see it, and the way of their settings to the chip and the clients.
 
-use crate::{chip::Chip, counters::Tally, device::Hfi, link::Link};
+use crate::{chip::Chip, counters::Tally, dc8051::Dc8051, device::Hfi, link::Link, settings};
 use core::time::Duration;
 use kernel::{
     prelude::*,
@@ -11,15 +11,13 @@ use kernel::{
     workqueue::{self, WorkItem},
 };
 use rdma::Event;
-use rhfi_chip::{
-    dc::{port_config, port_lid},
-    txe::arbitration,
-    Reg,
-};
+use rhfi_chip::dc::Announcement;
 use rhfi_counters::{Totals, Waits};
-use rhfi_mgmt::{Agent, Config, Failed, Hardware, LinkRequest, LinkStatus};
+use rhfi_mgmt::{
+    Agent, Buffers, Direction, Failed, Hardware, LinkRequest, LinkStatus, Node, Offender,
+};
 use rhfi_transport::Endpoint;
-use rhfi_wire::PortState;
+use rhfi_wire::{mad::opa::DownReason, PortState, Vl};
 
 /// How long the answer to a request that takes the link down is given to leave.
 const ANSWER_DELAY: Msecs = 50;
@@ -30,13 +28,13 @@ const RETRY_DELAY: Msecs = 500;
 /// What the link's work item is to do.
 #[derive(Clone, Copy)]
 enum Chore {
-    Start,
+    Start(DownReason),
     Disable,
 }
 
 pub(crate) struct Port {
-    pub(crate) agent: Agent,
-    pub(crate) link: Link,
+    pub(crate) agent: KBox<Agent>,
+    pub(crate) link: KBox<Link>,
     chore: Option<Chore>,
     created: Instant<Monotonic>,
 }
@@ -50,13 +48,17 @@ pub(crate) struct Access<'a> {
 }
 
 impl Port {
-    pub(crate) fn new(agent: Agent, link: Link) -> Self {
-        Self {
+    /// Not inlined, so that the two large parts are off the stack again before the probe goes on.
+    #[inline(never)]
+    pub(crate) fn new(node: Node, dc8051: Dc8051) -> Result<Self> {
+        let agent = KBox::new(Agent::new(node), GFP_KERNEL)?;
+        let link = Link::new(dc8051, agent.config.policy)?;
+        Ok(Self {
             agent,
             link,
             chore: None,
             created: Instant::now(),
-        }
+        })
     }
 
     pub(crate) fn split<'a>(&'a mut self, hfi: &'a Arc<Hfi>) -> (&'a mut Agent, Access<'a>) {
@@ -81,8 +83,10 @@ impl Port {
             return;
         }
         // A chip that cannot even go offline is left alone until a manager asks for the link.
-        if self.link.stop(hfi).is_ok() && self.chore.is_none() {
-            self.split(hfi).1.schedule(Chore::Start, RETRY_DELAY);
+        if self.link.stop(hfi, DownReason::NeighborUnknown).is_ok() && self.chore.is_none() {
+            self.split(hfi)
+                .1
+                .schedule(Chore::Start(DownReason::Bounce), RETRY_DELAY);
         }
     }
 
@@ -96,30 +100,8 @@ impl Port {
         collect(&mut violations.q_key, &hfi.counts.new_qkey_violations);
     }
 
-    /// Gives the chip the settings that it acts on.
     pub(crate) fn program(&self, chip: &Chip) {
-        let (endpoint, tables) = (self.endpoint(), &self.agent.config.arbitration);
-        chip.write(
-            Reg::DccCfgPortConfig1,
-            port_lid::LID.put(endpoint.lid) | port_lid::MASK.put(!endpoint.path_mask()),
-        );
-        chip.update(
-            Reg::DccCfgPortConfig,
-            port_config::MTU,
-            Config::MAX_MTU.raw(),
-        );
-        chip.write(Reg::SendHighPriorityLimit, tables.high_limit.into());
-        for (list, entries) in [
-            (Reg::SendLowPriorityList as fn(_) -> _, &tables.low),
-            (Reg::SendHighPriorityList, &tables.high),
-        ] {
-            for (index, entry) in entries.iter().enumerate() {
-                chip.write(
-                    list(index),
-                    arbitration::VL.put(entry.vl) | arbitration::WEIGHT.put(entry.weight),
-                );
-            }
-        }
+        settings::program(chip, &self.agent.config, &self.endpoint());
     }
 }
 
@@ -141,27 +123,50 @@ impl Hardware for Access<'_> {
     }
 
     fn request(&mut self, request: LinkRequest) -> Result<(), Failed> {
-        match request {
-            LinkRequest::Arm => {
-                return self
-                    .link
-                    .advance(&self.hfi.chip, PortState::Armed)
-                    .map_err(|_| Failed)
+        let chip = &self.hfi.chip;
+        let done = match request {
+            LinkRequest::Arm => self.link.advance(chip, Announcement::Armed),
+            LinkRequest::Activate => self.link.advance(chip, Announcement::Active),
+            LinkRequest::Poll => {
+                self.schedule(Chore::Start(DownReason::Bounce), ANSWER_DELAY);
+                Ok(())
             }
-            LinkRequest::Activate => {
-                return self
-                    .link
-                    .advance(&self.hfi.chip, PortState::Active)
-                    .map_err(|_| Failed)
+            LinkRequest::Disable => {
+                self.schedule(Chore::Disable, ANSWER_DELAY);
+                Ok(())
             }
-            LinkRequest::Poll => self.schedule(Chore::Start, ANSWER_DELAY),
-            LinkRequest::Disable => self.schedule(Chore::Disable, ANSWER_DELAY),
-        }
-        Ok(())
+        };
+        done.map_err(|_| Failed)
     }
 
-    fn totals(&mut self) -> Totals {
-        self.link.counters.totals(&self.hfi.chip, &self.hfi.counts)
+    fn link_quality(&mut self) -> u8 {
+        self.link.quality(&self.hfi.chip)
+    }
+
+    fn buffers(&self) -> Buffers {
+        self.link.buffers()
+    }
+
+    fn set_buffers(&mut self, buffers: &Buffers) -> Result<(), Failed> {
+        self.link
+            .set_buffers(&self.hfi.chip, buffers)
+            .map_err(|_| Failed)
+    }
+
+    fn offender(&mut self, direction: Direction, forget: bool) -> Option<Offender> {
+        self.hfi.counts.constraint_errors(direction).first(forget)
+    }
+
+    fn refuse(&mut self, offender: Offender) {
+        self.hfi.counts.refuse_partition(offender);
+    }
+
+    fn totals(&mut self, lane: Option<Vl>) -> Totals {
+        let (chip, counts) = (&self.hfi.chip, &self.hfi.counts);
+        match lane {
+            Some(vl) => crate::counters::lane_totals(chip, counts, vl),
+            None => self.link.counters.totals(chip, counts),
+        }
     }
 
     fn xmit_wait(&mut self) -> Waits {
@@ -179,7 +184,7 @@ impl WorkItem for Hfi {
 
     fn run(hfi: Arc<Self>) {
         hfi.with_port(|port| match port.chore.take() {
-            Some(Chore::Start) => port.drive_link(&hfi, |link| link.start(&hfi)),
+            Some(Chore::Start(reason)) => port.drive_link(&hfi, |link| link.start(&hfi, reason)),
             Some(Chore::Disable) => port.drive_link(&hfi, |link| link.disable(&hfi)),
             None => {}
         });
@@ -188,26 +193,29 @@ impl WorkItem for Hfi {
 
 impl Hfi {
     /// Lets `change` at the port, and then passes on what it has changed.
-    pub(crate) fn with_port<R>(&self, change: impl FnOnce(&mut Port) -> R) -> R {
+    pub(crate) fn with_port<R>(self: &Arc<Self>, change: impl FnOnce(&mut Port) -> R) -> R {
         let port = &mut *self.port.lock();
         port.collect_violations(self);
-        let (old, old_config, old_downs) = (
-            port.endpoint(),
-            port.agent.config,
-            port.link.counters.link_downs(),
-        );
+        let (old, old_config, old_downs) =
+            (port.endpoint(), port.agent.config, port.link.status().downs);
         let result = change(port);
 
+        port.link.policy = port.agent.config.policy;
+        if port.link.breaks_policy() && port.chore.is_none() {
+            port.split(self)
+                .1
+                .schedule(Chore::Start(DownReason::WidthPolicy), ANSWER_DELAY);
+        }
+
         let (new, config) = (port.endpoint(), &port.agent.config);
-        port.link.policy = config.policy;
         let moved = (new.lid, new.lmc) != (old.lid, old.lmc);
-        if moved || config.arbitration != old_config.arbitration {
+        if *config != old_config {
             port.program(&self.chip);
         }
         *self.endpoint.lock() = new;
 
         let changes = [
-            (Event::Down, port.link.counters.link_downs() != old_downs),
+            (Event::Down, port.link.status().downs != old_downs),
             (Event::Lid, moved),
             (Event::Gid, new.gid != old.gid),
             (Event::PKeys, new.pkeys != old.pkeys),

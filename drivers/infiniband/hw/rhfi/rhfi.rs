@@ -32,6 +32,7 @@ mod port;
 mod qp;
 mod receive;
 mod sbus;
+mod settings;
 mod verbs;
 
 use kernel::{driver::Registration, firmware::ModInfoBuilder, pci, prelude::*, InPlaceModule};

@@ -11,9 +11,9 @@ use crate::{
 };
 use kernel::{prelude::*, sync::Arc};
 use rdma::{DeviceAttr, Mad, MadOutcome, PortAttr, QpKind, NODE_DESC_LEN};
-use rhfi_mgmt::{Config, Verdict};
+use rhfi_mgmt::{Config, Source, Verdict};
 use rhfi_transport::PKEYS;
-use rhfi_wire::{mad::MAD_LEN, Qpn, Speed};
+use rhfi_wire::{Lid, Qpn, Speed};
 
 impl rdma::Driver for Hfi {
     type Cq = Cq;
@@ -22,7 +22,7 @@ impl rdma::Driver for Hfi {
     /// `RDMA_DRIVER_HFI1`, and the interface of its provider.
     const ID: u32 = 15;
     const ABI_VERSION: u32 = 2;
-    const OMNI_PATH: bool = false;
+    const OMNI_PATH: bool = true;
     const COUNTERS: &'static [&'static CStr] = counters::NAMES;
 
     fn device_attr(&self) -> DeviceAttr {
@@ -64,7 +64,7 @@ impl rdma::Driver for Hfi {
             capabilities: config.capabilities,
             capabilities2: Config::CAPABILITIES2,
             max_mtu: Config::MAX_MTU.raw(),
-            active_mtu: endpoint.mtu.raw(),
+            active_mtu: endpoint.mtu().raw(),
             vl_cap: Config::VL_CAP,
             active_width: link.infiniband_width(),
             full_speed: link.rate.speed == Speed::Gbps25,
@@ -101,19 +101,17 @@ impl rdma::Driver for Hfi {
     }
 
     fn process_mad(self: &Arc<Self>, mad: Mad<'_>) -> MadOutcome {
-        let (Some(request), Some(reply)) = (mad.request.first_chunk(), mad.reply.first_chunk_mut())
-        else {
-            return MadOutcome::Drop;
+        let source = Source {
+            slid: Lid::new(mad.source.map_or(0, |source| source.slid as u16)),
+            pkey_index: mad.source.map_or(0, |source| source.pkey_index),
+            trusted: mad.trusted,
         };
         let verdict = self.with_port(|port| {
             let (agent, mut access) = port.split(self);
-            agent.process(&mut access, mad.trusted, request, reply)
+            agent.process(&mut access, &source, mad.request, mad.reply)
         });
         match verdict {
-            Verdict::Reply => MadOutcome::Reply {
-                len: MAD_LEN,
-                pkey_index: mad.source.map_or(0, |source| source.pkey_index),
-            },
+            Verdict::Reply { len, pkey_index } => MadOutcome::Reply { len, pkey_index },
             Verdict::Drop => MadOutcome::Drop,
             Verdict::Pass => MadOutcome::Pass,
         }

@@ -39,6 +39,9 @@ pub mod capability {
     pub const MASK2: u32 = 1 << 15;
     /// The port passes on a request to register again with subnet administration.
     pub const CLIENT_REREGISTER: u32 = 1 << 25;
+    /// The bits that mean nothing to Omni-Path management.
+    pub const INFINIBAND_ONLY: u32 =
+        SL_MAPPING | SYSTEM_GUID | EXTENDED_SPEEDS | MASK2 | CLIENT_REREGISTER;
     /// In the second mask: the port knows the 2X width.
     pub const WIDTH_2X: u16 = 1 << 4;
 }

@@ -182,9 +182,9 @@ impl<H: Host> Adapter<H> {
         }
     }
 
-    /// Whether the host has taken every message.
+    /// Whether the host has taken every message, and no training is about to send another.
     pub fn is_settled(&self) -> bool {
-        self.dc8051.messages.is_empty()
+        self.dc8051.messages.is_empty() && self.link.deadline.is_none()
     }
 
     pub(super) fn read_message(&mut self) -> u64 {

@@ -4,29 +4,22 @@
 
 use super::{Adapter, Host};
 use crate::{
-    cable::{icrc, Frame, Signal},
+    cable::{Frame, Signal},
     clock::Cycles,
+    packet::{Format, Packet},
 };
 use rhfi_chip::{
-    txe::{self, check, ctrl, global_credit, lane_credit, pbc, Counter, PBC_LEN},
+    txe::{self, check, credits_used, ctrl, global_credit, lane_credit, pbc, Counter, PBC_LEN},
     Reg,
 };
-use rhfi_wire::{
-    header::{Bth, Lrh, ICRC_LEN},
-    Layout, PortState, Vl, DWORD,
-};
+use rhfi_wire::{PortState, Vl, DWORD, FLIT};
 use std::collections::{BTreeMap, VecDeque};
-
-/// The unit of the link layer's counters, in bytes.
-pub(super) const FLIT: usize = 8;
-
-/// The bit of `SendCmCreditUsedStatus` for VL0.
-const FIRST_USED_BIT: u8 = 48;
 
 /// Where a packet comes from. Each origin's packets leave in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Origin {
     Pio(usize),
+    Sdma(usize),
 }
 
 /// A packet that has passed its checks.
@@ -34,8 +27,7 @@ pub(super) struct Outgoing {
     pub(super) pbc: u64,
     /// What it holds of its origin's ring until it has left.
     pub(super) units: usize,
-    /// With the ICRC.
-    bytes: Vec<u8>,
+    packet: Packet,
 }
 
 #[derive(Default)]
@@ -69,36 +61,59 @@ impl<H: Host> Adapter<H> {
         let control = u64::from_le_bytes(*buffer.first_chunk()?);
         buffer.drain(..PBC_LEN);
         let vl = pbc::VL.get(control);
-        let dwords = (buffer.len() + ICRC_LEN) / DWORD;
-        let limit = txe::max_dwords(vl).map(|(reg, field)| field.get(self.regs.get(reg)));
+        let (format, [mapping, too_short, bad_length, too_long]) = if pbc::BYPASS.get(control) {
+            (
+                Format::Bypass,
+                [
+                    check::BYPASS_VL_MAPPING,
+                    check::BYPASS_TOO_SHORT,
+                    check::BYPASS_BAD_LENGTH,
+                    check::BYPASS_TOO_LONG,
+                ],
+            )
+        } else {
+            (
+                Format::InfiniBand {
+                    sc4: pbc::SC4.get(control),
+                },
+                [
+                    check::VL_MAPPING,
+                    check::TOO_SHORT,
+                    check::BAD_LENGTH,
+                    check::TOO_LONG,
+                ],
+            )
+        };
+        let mut packet = Packet::new(format, buffer);
+        if format != Format::Bypass || pbc::BYPASS_ICRC.get(control) {
+            packet.seal(pbc::BAD_ICRC.get(control));
+        }
 
+        let (route, len) = (packet.route(), packet.bytes.len());
+        let lane_of = |sc: rhfi_wire::Sc| self.regs.byte(Reg::SendSc2Vlt, sc.get().into());
+        let limit = txe::max_dwords(vl).map(|(reg, field)| field.get(self.regs.get(reg)) * DWORD);
         let enabled = self.regs.get(enabled);
         let failed = enabled
             & (check::VL.put(self.regs.get(banned_lanes) >> vl.get() & 1 != 0)
-                | check::TOO_SHORT.put(buffer.len() < Lrh::LEN + Bth::LEN)
                 | check::SPOILED.put(pbc::SPOIL.get(control))
-                | check::BAD_LENGTH
-                    .put(Lrh::parse(&buffer).is_some_and(|lrh| lrh.dwords != dwords))
-                | check::TOO_LONG.put(limit.is_some_and(|limit| dwords > limit)));
+                | mapping.put(route.is_some_and(|route| lane_of(route.sc) != vl.get()))
+                | too_short.put(route.is_none())
+                | bad_length.put(route.is_some_and(|route| route.len != len))
+                | too_long.put(limit.is_some_and(|limit| len > limit)));
         if check::ENABLE.get(enabled) && failed != 0 {
             self.regs
                 .update(Reg::SendEgressErrInfo, |info| info | failed);
             return None;
         }
 
-        let crc = icrc(&buffer);
-        buffer.extend(if pbc::BAD_ICRC.get(control) {
-            crc.map(|byte| !byte)
-        } else {
-            crc
-        });
         Some(Outgoing {
             pbc: control,
             units,
-            bytes: buffer,
+            packet,
         })
     }
 
+    /// Gives [`Self::transmit`] a packet to send.
     pub(super) fn submit(&mut self, origin: Origin, packet: Outgoing) {
         self.engines
             .egress
@@ -106,7 +121,6 @@ impl<H: Host> Adapter<H> {
             .entry(origin)
             .or_default()
             .push_back(packet);
-        self.transmit();
     }
 
     /// Throws away the packets of `origin`.
@@ -135,9 +149,11 @@ impl<H: Host> Adapter<H> {
 
     pub(super) fn credits_in_use(&self) -> u64 {
         let lanes = Vl::ALL.into_iter().zip(self.engines.egress.used);
-        lanes
-            .map(|(vl, used)| u64::from(used != 0) << (FIRST_USED_BIT + vl.get()))
-            .sum()
+        credits_used::LANES.put(
+            lanes
+                .map(|(vl, used)| u16::from(used != 0) << vl.get())
+                .sum(),
+        )
     }
 
     /// Sends all that can leave, a packet from each origin in turn.
@@ -172,7 +188,7 @@ impl<H: Host> Adapter<H> {
         let vl = pbc::VL.get(first.pbc);
         let unit =
             FLIT << global_credit::ALLOCATION_UNIT.get(self.regs.get(Reg::SendCmGlobalCredit));
-        let credits = first.bytes.len().div_ceil(unit) as u32;
+        let credits = first.packet.bytes.len().div_ceil(unit) as u32;
         let lane = vl.index().filter(|_| self.lane_is_open(vl));
         if let Some(lane) = lane.filter(|&lane| !self.has_credits(lane, credits)) {
             self.engines.egress.stalled[lane] = true;
@@ -180,12 +196,13 @@ impl<H: Host> Adapter<H> {
         }
 
         let queues = &mut self.engines.egress.queues;
-        let Some(packet) = queues.get_mut(&origin).and_then(VecDeque::pop_front) else {
+        let Some(sent) = queues.get_mut(&origin).and_then(VecDeque::pop_front) else {
             return false;
         };
         queues.retain(|_, queue| !queue.is_empty());
         match origin {
-            Origin::Pio(context) => self.pio_sent(context, &packet),
+            Origin::Pio(context) => self.pio_sent(context, &sent),
+            Origin::Sdma(engine) => self.sdma_sent(engine, &sent),
         }
         let Some(lane) = lane else {
             self.regs.count(Counter::Dropped.reg(), 1);
@@ -193,13 +210,12 @@ impl<H: Host> Adapter<H> {
         };
 
         self.engines.egress.used[lane] += credits;
-        self.count_sent(lane, &packet.bytes);
+        self.count_sent(lane, &sent.packet);
         self.outbox.push_back(Signal::Packet(Frame {
-            bytes: packet.bytes,
+            packet: sent.packet,
             vl,
             credits,
-            sc4: pbc::SC4.get(packet.pbc),
-            spoiled: pbc::SPOIL.get(packet.pbc),
+            spoiled: pbc::SPOIL.get(sent.pbc),
         }));
         true
     }
@@ -229,13 +245,16 @@ impl<H: Host> Adapter<H> {
                 && (0..Vl::COUNT).map(borrowed).sum::<u32>() <= pool.into())
     }
 
-    fn count_sent(&mut self, lane: usize, packet: &[u8]) {
-        let flits = packet.len().div_ceil(FLIT);
-        let multicast = Lrh::parse(packet).is_some_and(|lrh| lrh.dlid.is_multicast());
+    fn count_sent(&mut self, lane: usize, packet: &Packet) {
+        let (dwords, flits) = (
+            packet.bytes.len() / DWORD,
+            packet.bytes.len().div_ceil(FLIT),
+        );
+        let multicast = packet.route().is_some_and(|route| route.multicast);
         self.stats.packets_sent += 1;
         for (reg, more) in [
             (Counter::Packets.reg(), 1),
-            (Counter::Dwords.reg(), packet.len() / DWORD),
+            (Counter::Dwords.reg(), dwords),
             (Counter::LanePackets(lane).reg(), 1),
             (Counter::LaneFlits(lane).reg(), flits),
             (Reg::DccPrfXmitPktsCnt, 1),

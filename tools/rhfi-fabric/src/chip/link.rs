@@ -3,7 +3,10 @@
 //! Link training and the port's states, as the 8051's firmware runs them.
 
 use super::{Adapter, Host};
-use crate::cable::{Offer, Presence, Signal};
+use crate::{
+    cable::{Offer, Presence, Signal},
+    clock::{Cycles, POLLING_TIME},
+};
 use rhfi_chip::{
     dc::{
         link_down, link_mode, link_quality, local_info, message, port_config, remote_link_mode,
@@ -29,6 +32,8 @@ pub(super) struct Link {
     pub(super) width: Option<Width>,
     pub(super) presence: Presence,
     peer: Presence,
+    /// When the polling that has found a peer will end.
+    pub(super) deadline: Option<Cycles>,
 }
 
 impl Link {
@@ -58,6 +63,7 @@ impl Default for Link {
             width: None,
             presence: Presence::Silent,
             peer: Presence::Silent,
+            deadline: None,
         }
     }
 }
@@ -123,9 +129,19 @@ impl<H: Host> Adapter<H> {
         self.train_link();
     }
 
+    pub(super) fn expire_polling(&mut self) {
+        let due = self.link.deadline.take_if(|deadline| *deadline <= self.now);
+        if let Some((peer, width)) = due.and_then(|_| self.link.agreement()) {
+            self.verify_capabilities(&peer, width);
+        }
+    }
+
     fn train_link(&mut self) {
         match (self.link.state, self.link.agreement()) {
-            (Phy::Polling, Some((peer, width))) => self.verify_capabilities(&peer, width),
+            (Phy::Polling, Some(_)) => {
+                _ = self.link.deadline.get_or_insert(self.now + POLLING_TIME)
+            }
+            (Phy::Polling, None) => self.link.deadline = None,
             (Phy::Configuring, Some((_, width)))
                 if matches!(self.link.peer, Presence::Ready(_)) =>
             {
@@ -192,6 +208,13 @@ impl<H: Host> Adapter<H> {
     pub(super) fn set_lanes(&mut self, width: Width) {
         if self.link.width.replace(width) != Some(width) {
             self.show_lanes(width.raw());
+            self.post_message(message::DOWNGRADED.mask());
+        }
+    }
+
+    pub(super) fn lose_lanes(&mut self) {
+        if self.link.is_up() {
+            self.show_lanes(0);
             self.post_message(message::DOWNGRADED.mask());
         }
     }

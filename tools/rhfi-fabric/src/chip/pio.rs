@@ -159,7 +159,10 @@ impl<H: Host> Adapter<H> {
                         Reg::SendCtxtCheckVl(number),
                     );
                     match self.check_outgoing(buffer, blocks, checks) {
-                        Some(packet) => self.submit(Origin::Pio(number), packet),
+                        Some(packet) => {
+                            self.submit(Origin::Pio(number), packet);
+                            self.transmit();
+                        }
                         None => self.fail_send_context(number, error::DISALLOWED),
                     }
                 }

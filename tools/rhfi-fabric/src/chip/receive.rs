@@ -1,20 +1,17 @@
 // SPDX-License-Identifier: MIT
 
-//! The way in: checks on packets, steering, and the rings of the receive contexts.
+//! The rings of the receive contexts.
 
-use super::{egress::FLIT, moderation::Timers, Adapter, Host};
-use crate::cable::{icrc, Frame, Signal};
+use super::{ingress::Arrival, moderation::Timers, Adapter, Host};
+use crate::cable::{Frame, Signal};
 use rhfi_chip::{
     rxe::{
-        self, array, context, ctrl, eager, head, queue, rhf, Counter32, Counter64, EntrySize,
-        PacketType, ARRAY_GROUP, ARRAY_PAGE, CONTEXTS, EAGER_BLOCK, QUEUE_GROUP,
+        self, array, context, ctrl, eager, head, queue, rhf, Counter32, EntrySize, ARRAY_GROUP,
+        ARRAY_PAGE, CONTEXTS, EAGER_BLOCK, QUEUE_GROUP,
     },
     Reg, REG_SIZE,
 };
-use rhfi_wire::{
-    header::{Common, ICRC_LEN},
-    PortState, Vl, DWORD,
-};
+use rhfi_wire::{header::ICRC_LEN, Vl, DWORD};
 use std::collections::VecDeque;
 
 #[derive(Clone, Default)]
@@ -28,15 +25,6 @@ pub(super) struct Context {
     used: usize,
     pub(super) packets: u64,
     pub(super) interrupts: u64,
-}
-
-/// A packet in the chip's buffer, which still holds its sender's link credits.
-struct Arrival {
-    frame: Frame,
-    context: usize,
-    header_len: usize,
-    /// The receive header flags that do not depend on the rings.
-    flags: u64,
 }
 
 pub(super) struct Receive {
@@ -116,92 +104,13 @@ impl<H: Host> Adapter<H> {
 
     pub(super) fn accept(&mut self, frame: Frame) {
         let (vl, credits) = (frame.vl, frame.credits);
-        match vl
-            .index()
-            .and_then(|lane| Some((lane, self.classify(lane, frame)?)))
-        {
-            Some((lane, arrival)) => {
-                self.engines.receive.waiting[lane].push_back(arrival);
+        match self.classify(frame) {
+            Some(arrival) => {
+                self.engines.receive.waiting[arrival.lane].push_back(arrival);
                 self.deliver();
             }
             None => self.outbox.push_back(Signal::Credits(vl, credits)),
         }
-    }
-
-    fn count_error(&mut self, counter: Counter32, link_counter: Reg) {
-        self.regs.count(Reg::RcvCounter32(counter.raw()), 1);
-        self.regs.count(link_counter, 1);
-    }
-
-    /// Checks and counts a packet, and chooses its context. Returns `None` to drop it.
-    fn classify(&mut self, lane: usize, frame: Frame) -> Option<Arrival> {
-        let management = frame.vl == Vl::MANAGEMENT;
-        if !management && self.link.logical < PortState::Armed {
-            self.regs.count(Reg::DccErrDroppedPktCnt, 1);
-            return None;
-        }
-        let (packet, crc) = frame.bytes.split_last_chunk::<ICRC_LEN>()?;
-        let Some(common) =
-            Common::take(&mut &*packet).filter(|it| it.payload_offset() <= packet.len())
-        else {
-            self.count_error(Counter32::ShortErrors, Reg::DccErrPortRcvErrCnt);
-            return None;
-        };
-
-        let (dwords, flits) = (frame.bytes.len() / DWORD, frame.bytes.len().div_ceil(FLIT));
-        self.stats.packets_received += 1;
-        for (reg, more) in [
-            (Reg::RcvCounter64(Counter64::Packets.raw()), 1),
-            (Reg::RcvCounter64(Counter64::Dwords.raw()), dwords),
-            (Reg::DccPrfRcvPktsCnt, 1),
-            (Reg::DccPrfRcvDataCnt, flits),
-            (Reg::DccPrfVlRcvPktsCnt(lane), 1),
-            (Reg::DccPrfVlRcvDataCnt(lane), flits),
-            (
-                Reg::DccPrfRcvMulticastCnt,
-                common.lrh.dlid.is_multicast().into(),
-            ),
-        ] {
-            self.regs.count(reg, more as u64);
-        }
-
-        let error = if frame.spoiled {
-            self.count_error(Counter32::BadPackets, Reg::DccErrRcvRemotePhyErrCnt);
-            rhf::LINK_ERROR.mask()
-        } else if common.lrh.dwords != dwords {
-            self.count_error(Counter32::LengthErrors, Reg::DccErrPortRcvErrCnt);
-            rhf::LENGTH_ERROR.mask()
-        } else if icrc(packet) != *crc {
-            self.count_error(Counter32::IcrcErrors, Reg::DccErrPortRcvErrCnt);
-            rhf::ICRC_ERROR.mask()
-        } else {
-            0
-        };
-        let kind = if error == 0 {
-            PacketType::InfiniBand
-        } else {
-            PacketType::Error
-        };
-
-        let context = if management {
-            self.regs.get(Reg::RcvVl15) as u8
-        } else if common.lrh.dlid.is_multicast() {
-            self.regs.get(Reg::RcvMulticast) as u8
-        } else if ctrl::QP_MAP.get(self.regs.get(Reg::RcvCtrl)) {
-            self.regs
-                .byte(Reg::RcvQpMapTable, rxe::qp_map_index(common.bth.dest_qp))
-        } else {
-            0
-        };
-        Some(Arrival {
-            context: Some(context.into()).filter(|&context| context < CONTEXTS)?,
-            header_len: common.payload_offset(),
-            flags: error
-                | rhf::TYPE.put(kind.raw())
-                | rhf::DWORDS.put(dwords)
-                | rhf::SC4.put(frame.sc4),
-            frame,
-        })
     }
 
     /// Writes to the host every waiting packet that there is room for.
@@ -226,7 +135,7 @@ impl<H: Host> Adapter<H> {
             .queue_shape(number)
             .filter(|_| open && context::ENABLE.get(control))
             .ok_or(Refusal::Drop)?;
-        let (header, payload) = arrival.frame.bytes.split_at(arrival.header_len);
+        let (header, payload) = arrival.frame.packet.bytes.split_at(arrival.header_len);
         let flags_offset = entry_dwords * DWORD - REG_SIZE;
         let header_offset = flags_offset
             .checked_sub(header.len())

@@ -4,7 +4,7 @@
 
 use super::Shared;
 use rhfi_fabric::{
-    control::{Reply, Request},
+    control::{Fault, Reply, Request},
     Adapter,
 };
 use std::{
@@ -41,7 +41,15 @@ fn answer(shared: &Shared, mut stream: &UnixStream) -> io::Result<()> {
 }
 
 fn execute(shared: &Shared, request: Request) -> Reply {
-    let changes_link = matches!(request, Request::Link { .. } | Request::Width { .. });
+    let changes_link = matches!(
+        request,
+        Request::Link { .. }
+            | Request::Width { .. }
+            | Request::Fault {
+                fault: Fault::NoLanes,
+                ..
+            }
+    );
     let reply = shared.with(|fabric| fabric.control(request))?;
 
     // So that the next line of a script finds the drivers knowing of the change.

@@ -195,11 +195,11 @@ pub(super) fn serve(shared: &Shared, index: usize, listener: UnixListener) {
         index,
         flags: VFIO_IRQ_INFO_EVENTFD,
         count: match index {
-    VFIO_PCI_MSIX_IRQ_INDEX => VECTORS as u32,
-    // It never fires, but QEMU warns of a device without it.
-    VFIO_PCI_ERR_IRQ_INDEX => 1,
-    _ => 0,
-},
+            VFIO_PCI_MSIX_IRQ_INDEX => VECTORS as u32,
+            // It never fires, but QEMU warns of a device without it.
+            VFIO_PCI_ERR_IRQ_INDEX => 1,
+            _ => 0,
+        },
     };
     let irqs = (0..VFIO_PCI_NUM_IRQS).map(irq).collect();
     let regions = (0..VFIO_PCI_NUM_REGIONS).map(region).collect();

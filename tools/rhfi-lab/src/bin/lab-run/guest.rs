@@ -43,6 +43,12 @@ pub(crate) struct Guest {
 
 fn qemu(options: &Options, index: usize, adapters: &[String]) -> Command {
     let log_level = if options.verbose { 7 } else { 5 };
+    // The kernel's switch for these checks can only turn them off.
+    let dma_debug = if options.append.contains("dma_debug=on") {
+        ""
+    } else {
+        "dma_debug=off"
+    };
     let mut qemu = Command::new("qemu-system-x86_64");
     qemu.args(["-accel", &word(options.accel), "-cpu", "max", "-smp", "2"])
         .args(["-nodefaults", "-display", "none", "-no-reboot"])
@@ -51,8 +57,11 @@ fn qemu(options: &Options, index: usize, adapters: &[String]) -> Command {
             "q35,memory-backend=ram,sata=off,smbus=off,i8042=off",
         ])
         // Under ACPI hotplug a root port never shows its link as active, so a bus reset fails.
-.args(["-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off"])
-.args(["-object", "memory-backend-memfd,id=ram,size=1G,share=on"])
+        .args([
+            "-global",
+            "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off",
+        ])
+        .args(["-object", "memory-backend-memfd,id=ram,size=1G,share=on"])
         .args([
             "-serial",
             "file:/dev/stdout",
@@ -75,7 +84,7 @@ fn qemu(options: &Options, index: usize, adapters: &[String]) -> Command {
         ))
         .args(["-kernel", KERNEL, "-append"])
         .arg(format!(
-            "console=ttyS0 loglevel={log_level} panic=-1 oops=panic dma_debug=off mitigations=off \
+            "console=ttyS0 loglevel={log_level} panic=-1 oops=panic {dma_debug} \
              tsc=reliable no_timer_check root=root rootfstype=9p ro \
              rootflags=trans=virtio,version=9p2000.L,cache=loose,msize=512000 \
              init={SCRIPTS}/init {} -- {index} {}",
@@ -90,7 +99,30 @@ fn qemu(options: &Options, index: usize, adapters: &[String]) -> Command {
         qemu.arg("-device")
             .arg(json!({"driver": "vfio-user-pci", "bus": bus, "socket": socket}).to_string());
     }
+    if options.guests > 1 {
+        add_ethernet(&mut qemu, index, options.guests.into());
+    }
     qemu
+}
+
+/// Joins the guest to a hub in guest 0, for programs that meet over TCP before they use RDMA.
+fn add_ethernet(qemu: &mut Command, index: usize, guests: usize) {
+    let device = format!("virtio-net-pci,netdev=card,romfile=,mac=02:00:00:00:00:{index:02x}");
+    qemu.args(["-netdev", "hubport,id=card,hubid=0", "-device", &device]);
+
+    let (wires, role) = match index {
+        0 => (1..guests, "server=on"),
+        _ => (index..index + 1, "reconnect-ms=100"),
+    };
+    for wire in wires {
+        let path = socket(&format!("ethernet-{wire}"));
+        qemu.arg("-netdev").arg(format!(
+            "stream,id=wire{wire},{role},addr.type=unix,addr.path={}",
+            path.display()
+        ));
+        qemu.arg("-netdev")
+            .arg(format!("hubport,id=port{wire},hubid=0,netdev=wire{wire}"));
+    }
 }
 
 impl Guest {

@@ -38,8 +38,9 @@ fn start_fabric(options: &Options, adapters: &[Vec<String>]) -> Result<Child> {
         "--clock-scale",
         &options.clock_scale.to_string(),
     ]);
-    if options.verbose {
-        command.args(["--log", "debug"]);
+    command.args(["--log", if options.verbose { "debug" } else { "warn" }]);
+    if let Some(file) = &options.capture {
+        command.arg("--capture").arg(file);
     }
     for (name, variant) in adapters
         .iter()
@@ -77,7 +78,11 @@ fn prepare(
                 args.iter()
                     .map(String::as_str)
                     .chain(options.params.split_whitespace()),
-            )
+            )?;
+            match guests.len() {
+                1 => Ok(()),
+                count => guest.set_up("ethernet", [count.to_string()]),
+            }
         };
         let threads: Vec<_> = guests
             .iter()

@@ -5,7 +5,7 @@
 use anyhow::{bail, Result};
 use clap::{value_parser, Parser, ValueEnum};
 use rhfi_fabric::clock::Scale;
-use std::{ffi::OsString, num::NonZeroU32};
+use std::{ffi::OsString, num::NonZeroU32, path::PathBuf};
 
 /// Boot guests on an emulated fabric and run a command in the first
 #[derive(Parser)]
@@ -43,11 +43,15 @@ pub(crate) struct Options {
     /// How many times slower than the real chip's the emulated clock runs
     #[arg(long, value_name = "N", default_value_t = Scale::DEFAULT.0)]
     pub(crate) clock_scale: NonZeroU32,
+    /// Record the cables' packets in a pcap file, for Wireshark
+    #[arg(long, value_name = "FILE")]
+    pub(crate) capture: Option<PathBuf>,
+
     /// Show the guests' consoles and the emulator's whole log on stderr
     #[arg(long, short)]
     pub(crate) verbose: bool,
     /// The program and its arguments [default: a shell]
-    #[arg(trailing_var_arg = true)]
+    #[arg(last = true)]
     pub(crate) command: Vec<OsString>,
 }
 

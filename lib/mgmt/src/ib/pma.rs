@@ -2,15 +2,15 @@
 
 //! The InfiniBand performance management agent.
 
-use crate::{sma::check_port, Agent, Hardware, RESPONSE_TIME};
+use super::sma::check_port;
+use crate::{Agent, Hardware, Request, RESPONSE_TIME};
 use rhfi_counters::{Counter, Counter::*, Totals};
 use rhfi_wire::{
     mad::{
         perf::{
-            self, capability, Attribute, ClassPortInfo, PortCounters, PortCountersExtended,
-            Selection,
+            capability, Attribute, ClassPortInfo, PortCounters, PortCountersExtended, Selection,
         },
-        Header, Status, BASE_VERSION, CLASS_VERSION, MAD_LEN,
+        Status, BASE_VERSION, CLASS_VERSION,
     },
     Layout, Vl,
 };
@@ -50,16 +50,14 @@ macro_rules! clamp {
 }
 
 impl Agent {
-    /// Turns the request in `mad` into its answer.
+    /// Turns the attribute in `data` into its answer.
     pub(crate) fn performance(
         &mut self,
         port: &mut impl Hardware,
-        header: &Header,
-        set: bool,
-        mad: &mut [u8; MAD_LEN],
+        &Request { attribute, set, .. }: &Request,
+        data: &mut [u8],
     ) -> Result<(), Status> {
-        let attribute = Attribute::from_raw(header.attribute).ok_or(Status::BadAttribute)?;
-        let data = mad.get_mut(perf::DATA_OFFSET..).ok_or(Status::BadValue)?;
+        let attribute = Attribute::from_raw(attribute).ok_or(Status::BadAttribute)?;
         let request = PortCounters::parse(data).ok_or(Status::BadValue)?;
         let selection = Selection {
             port: request.port,
@@ -109,7 +107,7 @@ impl Agent {
 
     /// Clears the counters of `table` whose bits are in `clear`, and reads all.
     fn counts(&mut self, port: &mut impl Hardware, table: &[(u8, Counter)], clear: u16) -> Totals {
-        let totals = port.totals();
+        let totals = port.totals(None);
         for &(_, counter) in table.iter().filter(|(bit, _)| clear & 1 << bit != 0) {
             self.cleared_at[counter] = totals[counter];
         }

@@ -4,16 +4,17 @@
 //!
 //! InfiniBand has neither 3X nor 12.5 Gb/s: they are shown as 2X and as FDR.
 
+use super::sma::check_port;
 use crate::{
-    sma::check_port, Agent, Arbitration, Config, Hardware, LinkPolicy, LinkRequest, LinkStatus,
-    PORT, RESPONSE_TIME,
+    Agent, Arbitration, Config, Hardware, LinkPolicy, LinkRequest, LinkStatus, Request, PORT,
+    RESPONSE_TIME,
 };
 use rhfi_wire::{
     mad::{
         smp::{speed, width, PortInfo},
         Status,
     },
-    Layout, Lid, Mtu, PhysState, PortState, Speed, Vl, Width,
+    Layout, Lid, Mtu, PhysState, Speed, Vl, Width,
 };
 
 /// In a Set, leaves a field as it is.
@@ -60,24 +61,6 @@ const fn lanes_code(lanes: u8) -> u8 {
     u8::BITS.wrapping_sub(lanes.leading_zeros()) as u8
 }
 
-/// What a Set of the two state fields asks for, if it is allowed in the state `from`.
-fn link_request(from: &LinkStatus, info: &PortInfo) -> Result<Option<LinkRequest>, Status> {
-    let state = PortState::from_raw(info.state);
-    let going_down = info.state == NO_CHANGE || state == Some(PortState::Down);
-    match (PhysState::from_raw(info.phys_state), state) {
-        (Some(PhysState::Polling), _) if going_down => Ok(Some(LinkRequest::Poll)),
-        (Some(PhysState::Disabled), _) if going_down => Ok(Some(LinkRequest::Disable)),
-        _ if info.phys_state != NO_CHANGE => Err(Status::BadValue),
-        _ if info.state == NO_CHANGE || state == Some(from.state) => Ok(None),
-        (_, Some(PortState::Down)) => Ok(Some(LinkRequest::Poll)),
-        (_, Some(PortState::Armed)) if from.state == PortState::Init => Ok(Some(LinkRequest::Arm)),
-        (_, Some(PortState::Active)) if from.state == PortState::Armed => {
-            Ok(Some(LinkRequest::Activate))
-        }
-        _ => Err(Status::BadValue),
-    }
-}
-
 impl LinkStatus {
     /// The width as a bit of [`width`].
     pub fn infiniband_width(&self) -> u8 {
@@ -94,14 +77,15 @@ impl Config {
         if info.lid >= Lid::MULTICAST_BASE || info.sm_lid >= Lid::MULTICAST_BASE {
             return Err(Status::BadValue);
         }
-        let LinkPolicy { widths, speeds } = &mut self.policy;
+        let LinkPolicy { widths, speeds, .. } = &mut self.policy;
         *widths = enable(WIDTHS, *widths, info.width_enabled)?;
         if extended_speeds {
             *speeds = enable(SPEEDS, *speeds, info.extended_speed_enabled)?;
         }
 
         let endpoint = &mut self.endpoint;
-        endpoint.mtu = Mtu::from_raw(info.neighbor_mtu).ok_or(Status::BadValue)?;
+        endpoint.mtus =
+            [Some(Mtu::from_raw(info.neighbor_mtu).ok_or(Status::BadValue)?); Vl::COUNT];
         match info.operational_vls {
             NO_CHANGE => {}
             code @ ..=Self::VL_CAP => endpoint.operational_vls = (1 << code) >> 1,
@@ -117,30 +101,28 @@ impl Config {
         self.phy_error_limit = info.phy_error_limit;
         self.overrun_limit = info.overrun_limit;
 
-        // A manager can reset a violation count, but not make one up.
-        let violations = &mut self.violations;
-        for (count, new) in [
-            (&mut violations.m_key, info.m_key_violations),
-            (&mut violations.p_key, info.p_key_violations),
-            (&mut violations.q_key, info.q_key_violations),
-        ] {
-            if new == 0 {
-                *count = 0;
-            }
-        }
+        self.violations.reset(
+            info.m_key_violations,
+            info.p_key_violations,
+            info.q_key_violations,
+        );
         Ok(self)
     }
 }
 
 impl Agent {
-    pub(crate) fn port_info(
+    pub(super) fn port_info(
         &mut self,
         port: &mut impl Hardware,
-        modifier: u32,
-        set: bool,
-        show_key: bool,
+        request: &Request,
         data: &mut [u8],
     ) -> Result<(), Status> {
+        let Request {
+            modifier,
+            set,
+            show_key,
+            ..
+        } = *request;
         check_port(modifier & !KNOWS_EXTENDED_SPEEDS)?;
         let wanted = PortInfo::parse(data).filter(|_| set);
         let result = wanted.map_or(Ok(()), |info| {
@@ -165,13 +147,12 @@ impl Agent {
         extended_speeds: bool,
     ) -> Result<(), Status> {
         let config = self.config.updated(info, extended_speeds)?;
-        if let Some(request) = link_request(&port.link(), info)? {
-            port.request(request).map_err(|_| Status::BadValue)?;
+        if let Some(request) = LinkRequest::of(port.link().state, info.state, info.phys_state)? {
+            port.request(request)?;
         }
         self.config = config;
-        self.m_key.key = info.m_key;
-        self.m_key.lease = info.m_key_lease;
-        self.m_key.protection = info.m_key_protection;
+        self.m_key
+            .set(info.m_key, info.m_key_protection, info.m_key_lease);
         self.reregister |= info.client_reregister;
         Ok(())
     }
@@ -198,7 +179,7 @@ impl Agent {
             lmc: endpoint.lmc,
             speed_active: speed::QDR,
             speed_enabled: speed::UP_TO_QDR,
-            neighbor_mtu: endpoint.mtu.raw(),
+            neighbor_mtu: endpoint.mtu().raw(),
             sm_sl: config.sm_sl,
             vl_cap: Config::VL_CAP,
             vl_high_limit: config.arbitration.high_limit,

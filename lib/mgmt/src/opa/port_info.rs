@@ -1,0 +1,309 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+
+//! The Omni-Path attributes PortInfo and PortStateInfo.
+
+use super::ensure;
+use crate::{
+    Agent, Arbitration, Config, Hardware, LinkPolicy, LinkRequest, LinkStatus, Request, PORT,
+    RESPONSE_TIME,
+};
+use rhfi_bits::Field;
+use rhfi_wire::{
+    mad::{
+        opa::{modifier, DownReason, PortInfo, PortStateInfo},
+        smp::capability,
+        Status,
+    },
+    Layout, Lid, Mtu, PortState, Sl, Speed, Vl, Width,
+};
+
+/// In a Set of a mask: leave it as it is, or enable all that is supported.
+const NO_CHANGE: u16 = 0;
+const ALL_SUPPORTED: [u16; 2] = [0xff, 0xffff];
+
+const OMNI_PATH_MODE: u8 = 4;
+const FORMAT_9B: u16 = 1 << 1;
+const INTERLEAVE_MODE_1: u8 = 1;
+/// The bit of the third capability mask for a pool of credits.
+const SHARED_SPACE: u16 = 1 << 3;
+const MULTICAST_BITS: u8 = 4;
+const COLLECTIVE_BITS: u8 = 1;
+/// The link transfer packets that the chip keeps for replay.
+const REPLAY_DEPTH: u8 = 0x80;
+const INIT_REASON_LINK_UP: u8 = 1;
+
+/// The mask that a Set of `new` gives.
+fn enable(new: u16, supported: u8) -> Result<u8, Status> {
+    let mask = if ALL_SUPPORTED.contains(&new) {
+        supported.into()
+    } else {
+        new
+    };
+    u8::try_from(mask)
+        .ok()
+        .filter(|mask| mask & !supported == 0)
+        .ok_or(Status::BadValue)
+}
+
+/// Only the addresses that fit a 9B packet are supported.
+fn unicast(lid: u32) -> Result<Lid, Status> {
+    u16::try_from(lid)
+        .ok()
+        .map(Lid::new)
+        .filter(|&lid| lid < Lid::MULTICAST_BASE)
+        .ok_or(Status::BadValue)
+}
+
+/// The part of [`PortInfo::neighbor_mtus`] for `vl`.
+fn mtu_field(vl: Vl) -> Field<u8> {
+    let low = u32::from(Vl::MANAGEMENT.get().saturating_sub(vl.get())).saturating_mul(4);
+    Field::new(low.saturating_add(3), low)
+}
+
+impl LinkPolicy {
+    fn updated(mut self, info: &PortInfo) -> Result<Self, Status> {
+        for (mask, new, supported) in [
+            (&mut self.widths, info.width_enabled, Width::ANY),
+            (&mut self.speeds, info.speed_enabled, Speed::ANY),
+            (&mut self.crcs, info.crc_enabled.into(), Self::CRCS),
+        ] {
+            if new != NO_CHANGE {
+                *mask = enable(new, supported)?;
+            }
+        }
+        self.downgrades = enable(info.downgrade_enabled, Width::ANY)?;
+        self.follow_neighbor = info.follow_neighbor;
+        Ok(self)
+    }
+}
+
+impl Config {
+    /// The settings after a Set of `info`.
+    fn updated_by_opa(mut self, info: &PortInfo) -> Result<Self, Status> {
+        self.policy = self.policy.updated(info)?;
+        let endpoint = &mut self.endpoint;
+        for (mtu, vl) in endpoint.mtus.iter_mut().zip(Vl::ALL) {
+            let code = mtu_field(vl).get(info.neighbor_mtus);
+            *mtu = Mtu::from_raw(code);
+            ensure(mtu.is_some() || code == 0)?;
+        }
+        ensure(info.operational_vls <= Vl::DATA_LANES && usize::from(info.sm_sl) < Sl::COUNT)?;
+        if info.operational_vls != 0 {
+            endpoint.operational_vls = info.operational_vls;
+        }
+        endpoint.gid.prefix = info.gid_prefix;
+        endpoint.lid = unicast(info.lid)?;
+        endpoint.lmc = info.lmc;
+
+        self.sm_lid = unicast(info.sm_lid)?;
+        self.sm_sl = Sl::new(info.sm_sl);
+        self.subnet_timeout = info.subnet_timeout;
+        self.arbitration.high_limit = u8::try_from(info.vl_high_limit).unwrap_or(u8::MAX);
+        (self.trap_qp, self.sa_qp) = (info.trap_qp, info.sa_qp);
+        self.violations.reset(
+            info.m_key_violations,
+            info.p_key_violations,
+            info.q_key_violations,
+        );
+        Ok(self)
+    }
+}
+
+/// What managers have said of the link since it last went down.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct LinkNotes {
+    /// The [`LinkStatus::downs`] that this is about.
+    downs: u64,
+    configuration_started: bool,
+    down_reason_cleared: bool,
+    init_reason: Option<u8>,
+}
+
+impl Agent {
+    /// Brings the notes up to date with the link and with `request`.
+    fn take_notes(&mut self, link: &LinkStatus, request: &Request) {
+        if self.notes.downs != link.downs {
+            self.notes = LinkNotes {
+                downs: link.downs,
+                ..LinkNotes::default()
+            };
+        }
+        self.notes.configuration_started |= link.state == PortState::Init
+            && modifier::START_CONFIGURATION.get(request.modifier.into());
+    }
+
+    /// Moves the port to the states of a Set, if it is ready for them.
+    fn set_states(
+        &self,
+        port: &mut impl Hardware,
+        state: u8,
+        phys_state: u8,
+    ) -> Result<(), Status> {
+        let link = port.link();
+        let Some(request) = LinkRequest::of(link.state, state, phys_state)? else {
+            return Ok(());
+        };
+        ensure(match request {
+            LinkRequest::Arm => self.notes.configuration_started,
+            LinkRequest::Activate => link.neighbor.is_some_and(|neighbor| neighbor.normal),
+            LinkRequest::Poll | LinkRequest::Disable => true,
+        })?;
+        Ok(port.request(request)?)
+    }
+
+    fn states(&self, link: &LinkStatus) -> PortStateInfo {
+        let while_up = |width: Width| link.neighbor.map_or(0, |_| width.bit().into());
+        PortStateInfo {
+            led: self.config.led,
+            configuration_started: self.notes.configuration_started,
+            neighbor_normal: link.neighbor.is_some_and(|neighbor| neighbor.normal),
+            phys_state: link.phys.raw(),
+            state: link.state.raw(),
+            tx_width: while_up(link.rate.width),
+            rx_width: while_up(link.rx_width),
+        }
+    }
+
+    pub(super) fn port_state_info(
+        &mut self,
+        port: &mut impl Hardware,
+        request: &Request,
+        data: &mut [u8],
+    ) -> Result<(), Status> {
+        self.take_notes(&port.link(), request);
+        let wanted = PortStateInfo::parse(data).filter(|_| request.set);
+        let result = wanted.map_or(Ok(()), |info| {
+            self.set_states(port, info.state, info.phys_state)
+        });
+        self.states(&port.link()).emit(data);
+        result
+    }
+
+    pub(super) fn opa_port_info(
+        &mut self,
+        port: &mut impl Hardware,
+        request: &Request,
+        data: &mut [u8],
+    ) -> Result<(), Status> {
+        self.take_notes(&port.link(), request);
+        let wanted = PortInfo::parse(data).filter(|_| request.set);
+        let result = wanted
+            .as_ref()
+            .map_or(Ok(()), |info| self.set_opa_port_info(port, info));
+
+        let mut info = self.get_opa_port_info(&port.link());
+        info.client_reregister =
+            result.is_ok() && wanted.is_some_and(|info| info.client_reregister);
+        if !request.show_key {
+            info.m_key = 0;
+        }
+        info.emit(data);
+        result
+    }
+
+    /// Applies all of `info`, or nothing if any of it is invalid.
+    fn set_opa_port_info(
+        &mut self,
+        port: &mut impl Hardware,
+        info: &PortInfo,
+    ) -> Result<(), Status> {
+        let config = self.config.updated_by_opa(info)?;
+        // A port that carries data cannot do without an address.
+        ensure(info.lid != 0 || port.link().state <= PortState::Init)?;
+        self.set_states(port, info.state, info.phys_state)?;
+
+        self.config = config;
+        self.m_key
+            .set(info.m_key, info.m_key_protection, info.m_key_lease);
+        self.reregister |= info.client_reregister;
+        self.notes.down_reason_cleared |= info.down_reason == 0;
+        if info.init_reason != 0 {
+            self.notes.init_reason = Some(info.init_reason);
+        }
+        Ok(())
+    }
+
+    fn get_opa_port_info(&self, link: &LinkStatus) -> PortInfo {
+        let (config, capacity, states) = (&self.config, &self.node.capacity, self.states(link));
+        let (endpoint, policy, neighbor) = (
+            &config.endpoint,
+            &config.policy,
+            link.neighbor.unwrap_or_default(),
+        );
+        let while_up = |bit: u8| link.neighbor.map_or(0, |_| bit);
+        let mtu = |vl| mtu_field(vl).put(endpoint.lane_mtu(vl).map_or(0, Mtu::raw));
+        PortInfo {
+            lid: endpoint.lid.get().into(),
+            vl_cap: Vl::DATA_LANES,
+            vl_high_limit: config.arbitration.high_limit.into(),
+            vl_high_cap: Arbitration::ENTRIES as u8,
+            vl_low_cap: Arbitration::ENTRIES as u8,
+            led: states.led,
+            configuration_started: states.configuration_started,
+            neighbor_normal: states.neighbor_normal,
+            phys_state: states.phys_state,
+            state: states.state,
+            collective_bits: COLLECTIVE_BITS,
+            multicast_bits: MULTICAST_BITS,
+            m_key_protection: self.m_key.protection,
+            lmc: endpoint.lmc,
+            sm_sl: config.sm_sl.get(),
+            init_reason: self.notes.init_reason.unwrap_or(INIT_REASON_LINK_UP),
+            enforce_inbound: true,
+            enforce_outbound: true,
+            operational_vls: endpoint.operational_vls,
+            m_key_violations: config.violations.m_key,
+            p_key_violations: config.violations.p_key,
+            q_key_violations: config.violations.q_key,
+            trap_qp: config.trap_qp,
+            sa_qp: config.sa_qp,
+            neighbor_port: neighbor.port,
+            down_reason: link
+                .down_reason
+                .filter(|_| !self.notes.down_reason_cleared)
+                .map_or(0, DownReason::raw),
+            client_reregister: false,
+            subnet_timeout: config.subnet_timeout,
+            speed_supported: Speed::ANY.into(),
+            speed_enabled: policy.speeds.into(),
+            speed_active: while_up(link.rate.speed.raw()).into(),
+            width_supported: Width::ANY.into(),
+            width_enabled: policy.widths.into(),
+            width_active: while_up(link.trained_width.bit()).into(),
+            downgrade_supported: Width::ANY.into(),
+            downgrade_enabled: policy.downgrades.into(),
+            tx_width: states.tx_width,
+            rx_width: states.rx_width,
+            mode_supported: OMNI_PATH_MODE,
+            mode_enabled: OMNI_PATH_MODE,
+            mode_active: OMNI_PATH_MODE,
+            crc_supported: LinkPolicy::CRCS,
+            crc_enabled: policy.crcs,
+            crc_active: while_up(link.crc),
+            follow_neighbor: policy.follow_neighbor,
+            formats_supported: FORMAT_9B,
+            formats_enabled: FORMAT_9B,
+            interleave_supported: INTERLEAVE_MODE_1,
+            interleave_enabled: INTERLEAVE_MODE_1,
+            m_key_lease: self.m_key.lease,
+            vl15_credits: capacity.vl15_credits,
+            credit_unit: capacity.credit_unit,
+            allocation_unit: capacity.allocation_unit,
+            sm_lid: config.sm_lid.get().into(),
+            m_key: self.m_key.key,
+            gid_prefix: endpoint.gid.prefix,
+            neighbor_mtus: Vl::ALL.into_iter().fold(0, |all, vl| all | mtu(vl)),
+            neighbor_guid: neighbor.guid,
+            capabilities: config.capabilities & !capability::INFINIBAND_ONLY,
+            capabilities3: SHARED_SPACE,
+            buffer_credits: capacity.credits,
+            replay_depth: REPLAY_DEPTH,
+            management_allowed: neighbor.allows_management,
+            neighbor_unauthenticated: neighbor.unauthenticated,
+            neighbor_type: neighbor.node_type,
+            mtu_cap: Config::MAX_MTU.raw(),
+            response_time: RESPONSE_TIME,
+            local_port: PORT,
+        }
+    }
+}

@@ -1,0 +1,445 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+
+//! Both kinds of agent, on a port that is a few variables.
+
+use proptest::prelude::*;
+use rhfi_counters::{Counter, Totals, Waits, XmitWait};
+use rhfi_mgmt::*;
+use rhfi_wire::{
+    mad::{
+        opa::{self, Attribute, Member, PerfAttribute},
+        smp, Class, Header, Method, Status,
+    },
+    Guid, Layout, Lid, PKey, PortState, Vl, Width,
+};
+use std::time::Duration;
+
+const ONE_PORT: u32 = 1 << 24;
+const START: u32 = 1 << 9;
+
+struct Port {
+    now: Duration,
+    link: LinkStatus,
+    buffers: Buffers,
+    totals: Totals,
+    cycles: Waits,
+    waits: XmitWait,
+    offender: Option<Offender>,
+}
+
+impl Hardware for Port {
+    fn now(&self) -> Duration {
+        self.now
+    }
+
+    fn link(&self) -> LinkStatus {
+        self.link
+    }
+
+    fn link_quality(&mut self) -> u8 {
+        5
+    }
+
+    fn request(&mut self, request: LinkRequest) -> Result<(), Failed> {
+        self.link.state = match request {
+            LinkRequest::Arm => PortState::Armed,
+            LinkRequest::Activate => PortState::Active,
+            _ => PortState::Down,
+        };
+        Ok(())
+    }
+
+    fn buffers(&self) -> Buffers {
+        self.buffers
+    }
+
+    fn set_buffers(&mut self, buffers: &Buffers) -> Result<(), Failed> {
+        self.buffers = *buffers;
+        Ok(())
+    }
+
+    fn totals(&mut self, _lane: Option<Vl>) -> Totals {
+        self.totals
+    }
+
+    fn xmit_wait(&mut self) -> Waits {
+        self.waits.read(&self.cycles)
+    }
+
+    fn clear_xmit_wait(&mut self, port: bool, lanes: u32) {
+        self.waits.clear(&self.cycles, port, lanes);
+    }
+
+    fn offender(&mut self, direction: Direction, forget: bool) -> Option<Offender> {
+        let first = self.offender.filter(|_| direction == Direction::Rcv);
+        self.offender.take_if(|_| forget && first.is_some());
+        first
+    }
+
+    fn refuse(&mut self, offender: Offender) {
+        self.offender.get_or_insert(offender);
+    }
+}
+
+/// A manager at another port.
+struct Bench {
+    agent: Agent,
+    port: Port,
+    version: u8,
+    source: Source,
+    m_key: u64,
+}
+
+/// The attribute of an answer, or its status. `None` is no answer.
+type Answer = Option<Result<Vec<u8>, u16>>;
+
+const REFUSED: Answer = Some(Err(Status::BadValue.raw()));
+
+fn bytes<T: Layout>(value: T) -> Vec<u8> {
+    let mut bytes = vec![0; T::LEN];
+    value.emit(&mut bytes);
+    bytes
+}
+
+fn parse<T: Layout>(answer: Answer) -> T {
+    T::parse(&answer.unwrap().unwrap()).unwrap()
+}
+
+impl Bench {
+    fn new(version: u8) -> Self {
+        let capacity = Capacity {
+            credits: 1000,
+            vl15_credits: 100,
+            allocation_unit: 3,
+            credit_unit: 0,
+        };
+        Self {
+            agent: Agent::new(Node {
+                guid: Guid::new(7),
+                device_id: 1,
+                revision: 2,
+                capacity,
+                description: [b'x'; 64],
+            }),
+            port: Port {
+                now: Duration::ZERO,
+                link: LinkStatus {
+                    state: PortState::Init,
+                    neighbor: Some(Neighbor::default()),
+                    ..LinkStatus::NEW
+                },
+                buffers: Buffers::even(1000, 100),
+                totals: Totals::default(),
+                cycles: Waits::default(),
+                waits: XmitWait::default(),
+                offender: None,
+            },
+            version,
+            source: Source {
+                slid: Lid::new(9),
+                ..Source::default()
+            },
+            m_key: 0,
+        }
+    }
+
+    /// A Get, or a Set if `set`.
+    fn ask(
+        &mut self,
+        class: Class,
+        set: bool,
+        attribute: u16,
+        modifier: u32,
+        data: &[u8],
+    ) -> Answer {
+        let start = match (self.version, class) {
+            (opa::VERSION, Class::Performance) => Header::LEN,
+            (opa::VERSION, _) => opa::ROUTED_DATA,
+            _ => smp::DATA.start,
+        };
+        let method = if set { Method::Set } else { Method::Get }.raw();
+        let header = Header {
+            base_version: self.version,
+            class: class.raw(),
+            class_version: self.version,
+            method,
+            attribute,
+            modifier,
+            ..Header::default()
+        };
+        let (mut request, mut reply) = ([0; opa::MAD_LEN], [0; opa::MAD_LEN]);
+        smp::Key { m_key: self.m_key }.emit(header.emit(&mut request).unwrap());
+        request[start..][..data.len()].copy_from_slice(data);
+
+        let Verdict::Reply { len, .. } =
+            self.agent
+                .process(&mut self.port, &self.source, &request, &mut reply)
+        else {
+            return None;
+        };
+        Some(match Header::parse(&reply).unwrap().status {
+            0 => Ok(reply[start..len].to_vec()),
+            status => Err(status),
+        })
+    }
+
+    fn smp(&mut self, attribute: Attribute, modifier: u32, set: Option<&[u8]>) -> Answer {
+        self.ask(
+            Class::Subnet,
+            set.is_some(),
+            attribute.raw(),
+            modifier,
+            set.unwrap_or_default(),
+        )
+    }
+
+    fn port_info(&mut self) -> Answer {
+        self.smp(
+            Attribute::PortInfo,
+            if self.version == opa::VERSION {
+                ONE_PORT
+            } else {
+                0
+            },
+            None,
+        )
+    }
+
+    fn change(&mut self, modifier: u32, change: impl FnOnce(&mut opa::PortInfo)) -> Answer {
+        let mut info = opa::PortInfo {
+            state: 0,
+            phys_state: 0,
+            lid: 5,
+            ..parse(self.port_info())
+        };
+        change(&mut info);
+        self.smp(Attribute::PortInfo, ONE_PORT | modifier, Some(&bytes(info)))
+    }
+
+    fn pma(&mut self, attribute: PerfAttribute, set: bool, mask: u32, extra: u32) -> Answer {
+        self.ask(
+            Class::Performance,
+            set,
+            attribute.raw(),
+            ONE_PORT,
+            &bytes(opa::Selection {
+                ports: 2,
+                mask,
+                extra,
+            }),
+        )
+    }
+}
+
+#[test]
+fn a_port_is_armed_and_activated_only_when_ready() {
+    let mut bench = Bench::new(opa::VERSION);
+    let [armed, active] = [PortState::Armed, PortState::Active].map(PortState::raw);
+    assert_eq!(bench.change(0, |info| info.state = armed), REFUSED);
+    assert_eq!(bench.change(START, |info| info.state = active), REFUSED);
+    assert_eq!(
+        parse::<opa::PortInfo>(bench.change(0, |info| info.state = armed)).state,
+        armed
+    );
+
+    assert_eq!(bench.change(0, |info| info.state = active), REFUSED);
+    bench.port.link.neighbor = Some(Neighbor {
+        normal: true,
+        ..Neighbor::default()
+    });
+    assert_eq!(
+        parse::<opa::PortInfo>(bench.change(0, |info| info.state = active)).state,
+        active
+    );
+    assert_eq!(bench.smp(Attribute::ScToVlt, ONE_PORT, Some(&[])), REFUSED);
+}
+
+#[test]
+fn an_invalid_set_changes_nothing() {
+    let mut bench = Bench::new(opa::VERSION);
+    let before = (bench.agent.config, bench.port.buffers);
+    assert_eq!(bench.change(0, |info| info.lid = 0xf0_0000), REFUSED);
+    assert_eq!(bench.change(0, |info| info.width_enabled = 0x10), REFUSED);
+    assert_eq!(
+        bench.change(0, |info| info.neighbor_mtus = 8 << 60),
+        REFUSED
+    );
+    assert_eq!(
+        bench.smp(Attribute::PKeyTable, ONE_PORT, Some(&[0x80, 0x01])),
+        REFUSED
+    );
+    assert_eq!(
+        bench.smp(
+            Attribute::BufferControl,
+            ONE_PORT,
+            Some(&[0, 0, 2, 0, 2, 0])
+        ),
+        REFUSED
+    );
+    assert_eq!((bench.agent.config, bench.port.buffers), before);
+}
+
+#[test]
+fn an_aggregate_stops_at_its_first_failure() {
+    let mut bench = Bench::new(opa::VERSION);
+    let member = |attribute: Attribute, modifier, data: &[u8]| {
+        [
+            &bytes(Member {
+                attribute: attribute.raw(),
+                failed: false,
+                flits: data.len() / 8,
+                modifier,
+            }),
+            data,
+        ]
+        .concat()
+    };
+    let led = member(Attribute::LedInfo, ONE_PORT, &[0x80, 0, 0, 0, 0, 0, 0, 0]);
+    let [short, table] = [8, 32].map(|len| member(Attribute::SlToSc, 0, &[3; 32][..len]));
+    assert_eq!(
+        bench.smp(
+            Attribute::Aggregate,
+            3,
+            Some(&[&led[..], &short, &table].concat())
+        ),
+        REFUSED
+    );
+    assert!(bench.agent.config.led);
+    assert_ne!(bench.smp(Attribute::SlToSc, 0, None), Some(Ok(vec![3; 32])));
+
+    let good = [led, table].concat();
+    assert_eq!(
+        bench.smp(Attribute::Aggregate, 2, Some(&good)),
+        Some(Ok(good))
+    );
+}
+
+#[test]
+fn the_management_key_guards_both_agents() {
+    for version in [1, opa::VERSION] {
+        let mut bench = Bench::new(opa::VERSION);
+        bench.change(0, |info| {
+            (info.m_key, info.m_key_protection, info.m_key_lease) = (77, 2, 10)
+        });
+        bench.version = version;
+        assert_eq!(
+            (bench.port_info(), bench.agent.config.violations.m_key),
+            (None, 1)
+        );
+
+        bench.m_key = 77;
+        assert!(bench.port_info().is_some());
+        // The lease runs from the first violation that the key's owner does not follow.
+        bench.m_key = 0;
+        for (seconds, answered) in [(100, false), (109, false), (110, true)] {
+            bench.port.now = Duration::from_secs(seconds);
+            assert_eq!(bench.port_info().is_some(), answered);
+        }
+        assert_eq!(bench.smp(Attribute::PKeyTable, 0, Some(&[])), None);
+    }
+}
+
+#[test]
+fn only_a_full_member_may_manage_from_afar() {
+    let mut bench = Bench::new(opa::VERSION);
+    bench.smp(
+        Attribute::PKeyTable,
+        ONE_PORT,
+        Some(&[0xff, 0xff, 0x7f, 0xff, 0x80, 0x01]),
+    );
+    for pkey_index in [1, 2, rhfi_transport::NO_PARTITION] {
+        bench.source.pkey_index = pkey_index;
+        assert_eq!(bench.port_info(), None);
+        assert_eq!(
+            bench.pma(PerfAttribute::DataPortCounters, false, 0, 0),
+            None
+        );
+    }
+
+    bench.source.pkey_index = 0;
+    let answer = bench.pma(
+        PerfAttribute::ErrorInfo,
+        true,
+        opa::error_info::RCV_CONSTRAINT,
+        0,
+    );
+    let info = opa::ErrorInfo::parse(&answer.unwrap().unwrap()[opa::Selection::LEN..]).unwrap();
+    assert_eq!(
+        (info.rcv_constraint, info.rcv_pkey, info.rcv_slid),
+        (true, PKey::LIMITED_DEFAULT, 9)
+    );
+    assert_eq!(bench.port.offender, None);
+}
+
+#[test]
+fn waits_clear_by_counter_and_by_lane() {
+    let mut bench = Bench::new(opa::VERSION);
+    bench.port.cycles = Waits {
+        port: 5,
+        lanes: [5; Vl::COUNT],
+    };
+    bench.port.totals[Counter::XmitPackets] = 3;
+    bench.pma(PerfAttribute::ClearPortStatus, true, 1 << 25, 1 << 15 | 1);
+    assert_eq!(
+        bench.port.xmit_wait(),
+        Waits {
+            port: 0,
+            lanes: [0, 10, 10, 10, 10, 10, 10, 10, 0]
+        }
+    );
+
+    let data = bench
+        .pma(PerfAttribute::DataPortCounters, false, 0b10, 0)
+        .unwrap()
+        .unwrap();
+    let words: Vec<u64> = data[48..]
+        .chunks(8)
+        .map(|word| u64::from_be_bytes(word.try_into().unwrap()))
+        .collect();
+    assert_eq!(
+        (words.len(), words[2], words[6], words[16 + 4]),
+        (16 + 13, 3, 0, 10)
+    );
+}
+
+#[test]
+fn the_downgrade_policy_covers_both_directions() {
+    let policy = Bench::new(1).agent.config.policy;
+    let link = LinkStatus {
+        rx_width: Width::X2,
+        ..LinkStatus::NEW
+    };
+    let allows = |downgrades, link| {
+        LinkPolicy {
+            downgrades,
+            ..policy
+        }
+        .allows(link)
+    };
+    assert!(allows(0b1010, &link) && allows(0, &LinkStatus::NEW));
+    assert!(!allows(0b1100, &link) && !allows(0b0010, &link) && !allows(0, &link));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(2000))]
+
+    #[test]
+    fn no_request_changes_a_port_without_its_key_or_by_a_get(
+        omni_path: bool, performance: bool, set: bool,
+        attribute in prop_oneof![0x10..0x21u16, 0x40..0x45u16, 0x80..0x91u16],
+        modifier in prop_oneof![0..4u32, Just(ONE_PORT), any::<u32>()],
+        data in prop::collection::vec(prop_oneof![Just(0), Just(2), any::<u8>()], 192),
+    ) {
+        let mut bench = Bench::new(opa::VERSION);
+        bench.change(0, |info| info.m_key = 77);
+        let before = bench.agent.config;
+        bench.version = if omni_path { opa::VERSION } else { 1 };
+        let class = if performance { Class::Performance } else { Class::Subnet };
+        bench.ask(class, set, attribute, modifier, &data);
+        bench.agent.config.violations = before.violations;
+        prop_assert_eq!(bench.agent.config, before);
+
+        bench.m_key = 77;
+        prop_assert!(bench.ask(class, set, attribute, modifier, &data).is_some());
+    }
+}

@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+
+//! Omni-Path management packets and their attributes. The packets vary in length.
+
+use crate::Guid;
+
+/// The base version, and the class version of subnet and performance management.
+pub const VERSION: u8 = 0x80;
+/// The greatest length of a MAD.
+pub const MAD_LEN: usize = 2048;
+/// Where the attribute starts in a subnet management packet that is routed by LID.
+pub const ROUTED_DATA: usize = 32;
+/// Where it starts on a directed route.
+pub const DIRECTED_DATA: usize = 176;
+/// The entries in a block of the partition table.
+pub const PKEY_BLOCK: usize = 32;
+/// The entries in a block of an arbitration table.
+pub const ARBITRATION_BLOCK: usize = 128;
+/// The lanes that attributes have room for.
+pub const MAX_VLS: usize = 32;
+
+rhfi_bits::codes! {
+    /// The subnet management attributes of an HFI.
+    pub enum Attribute: u16 {
+        NodeDescription = 0x10,
+        NodeInfo = 0x11,
+        PortInfo = 0x15,
+        PKeyTable = 0x16,
+        SlToSc = 0x17,
+        VlArbitration = 0x18,
+        SmInfo = 0x20,
+        LedInfo = 0x31,
+        /// Several others, each behind a [`Member`].
+        Aggregate = 0x80,
+        ScToSl = 0x82,
+        /// The lanes that the port sends on.
+        ScToVlt = 0x84,
+        /// The lanes that its neighbour sends on.
+        ScToVlnt = 0x85,
+        PortStateInfo = 0x87,
+        BufferControl = 0x8a,
+        CongestionInfo = 0x8b,
+        CongestionSetting = 0x90,
+    }
+
+    /// The performance management attributes of an HFI.
+    pub enum PerfAttribute: u16 {
+        ClassPortInfo = 0x01,
+        PortStatus = 0x40,
+        ClearPortStatus = 0x41,
+        DataPortCounters = 0x42,
+        ErrorPortCounters = 0x43,
+        ErrorInfo = 0x44,
+    }
+
+    /// The parts of [`Attribute::VlArbitration`].
+    pub enum ArbitrationSection: u8 {
+        Low = 0,
+        High = 1,
+        Preempt = 2,
+        PreemptMatrix = 3,
+    }
+
+    /// Why a link went down.
+    pub enum DownReason: u8 {
+        /// The neighbour or the cable took it down.
+        NeighborUnknown = 36,
+        /// A manager asked for a new training.
+        Bounce = 39,
+        /// It was downgraded to a width that is not enabled.
+        WidthPolicy = 41,
+        /// A manager disabled the port.
+        Disabled = 61,
+    }
+}
+
+rhfi_bits::fields! {
+    /// The attribute modifier.
+    modifier {
+        /// The number of ports or blocks.
+        COUNT: u8 = 31:24;
+        /// An [`ArbitrationSection`](super::ArbitrationSection).
+        SECTION: u8 = 23:16;
+        /// Asks to change a table of lanes while the link carries data.
+        ASYNCHRONOUS: bool = 12;
+        /// The manager is starting to configure the port.
+        START_CONFIGURATION: bool = 9;
+        FIRST_BLOCK: u16 = 10:0;
+        /// The port, or the number of an aggregate's members.
+        NUMBER: u8 = 7:0;
+    }
+}
+
+/// Bits of the masks of link CRCs in [`PortInfo`].
+pub mod crc {
+    /// 14 bits.
+    pub const BITS_14: u8 = 1 << 0;
+    /// 16 bits, which every port has.
+    pub const BITS_16: u8 = 1 << 1;
+    /// 48 bits.
+    pub const BITS_48: u8 = 1 << 2;
+}
+
+/// Bits of [`Selection::mask`] in ErrorInfo.
+pub mod error_info {
+    /// The first packet that was not sent because of its partition.
+    pub const XMIT_CONSTRAINT: u32 = 1 << 29;
+    /// The first that was dropped on arrival for that reason.
+    pub const RCV_CONSTRAINT: u32 = 1 << 28;
+}
+
+rhfi_bits::layout! {
+    /// What comes before each attribute of an aggregate.
+    pub struct Member [8] {
+        attribute: u16 = 0 + 16;
+        failed: bool = 16 + 1;
+        /// The room for the attribute.
+        flits: usize = 25 + 7;
+        modifier: u32 = 32 + 32;
+    }
+
+    /// The NodeInfo attribute.
+    pub struct NodeInfo [44] {
+        base_version: u8 = 0 + 8;
+        class_version: u8 = 8 + 8;
+        node_type: u8 = 16 + 8;
+        ports: u8 = 24 + 8;
+        system_guid: Guid = 64 + 64;
+        node_guid: Guid = 128 + 64;
+        port_guid: Guid = 192 + 64;
+        partitions: u16 = 256 + 16;
+        device_id: u16 = 272 + 16;
+        revision: u32 = 288 + 32;
+        local_port: u8 = 320 + 8;
+        vendor_id: u32 = 328 + 24;
+    }
+
+    /// The PortStateInfo attribute.
+    pub struct PortStateInfo [8] {
+        led: bool = 9 + 1;
+        configuration_started: bool = 10 + 1;
+        neighbor_normal: bool = 11 + 1;
+        phys_state: u8 = 24 + 4;
+        state: u8 = 28 + 4;
+        tx_width: u16 = 32 + 16;
+        rx_width: u16 = 48 + 16;
+    }
+
+    /// The LedInfo attribute.
+    pub struct LedInfo [8] {
+        on: bool = 0 + 1;
+    }
+
+    /// The PortInfo attribute, without the fields that only switches use.
+    pub struct PortInfo [242] {
+        lid: u32 = 0 + 32;
+        vl_cap: u8 = 75 + 5;
+        vl_high_limit: u16 = 80 + 16;
+        vl_high_cap: u8 = 112 + 8;
+        vl_low_cap: u8 = 120 + 8;
+        led: bool = 137 + 1;
+        configuration_started: bool = 138 + 1;
+        /// Whether the neighbour is Armed or Active.
+        neighbor_normal: bool = 139 + 1;
+        phys_state: u8 = 152 + 4;
+        state: u8 = 156 + 4;
+        /// The top bits of a LID that are all ones in a collective's address.
+        collective_bits: u8 = 170 + 3;
+        /// The same for a multicast address.
+        multicast_bits: u8 = 173 + 3;
+        m_key_protection: u8 = 176 + 2;
+        lmc: u8 = 180 + 4;
+        sm_sl: u8 = 187 + 5;
+        init_reason: u8 = 192 + 4;
+        enforce_inbound: bool = 196 + 1;
+        enforce_outbound: bool = 197 + 1;
+        operational_vls: u8 = 203 + 5;
+        m_key_violations: u16 = 240 + 16;
+        p_key_violations: u16 = 256 + 16;
+        q_key_violations: u16 = 272 + 16;
+        trap_qp: u32 = 296 + 24;
+        sa_qp: u32 = 328 + 24;
+        neighbor_port: u8 = 352 + 8;
+        /// Zero, or a [`DownReason`].
+        down_reason: u8 = 360 + 8;
+        client_reregister: bool = 376 + 1;
+        subnet_timeout: u8 = 379 + 5;
+        speed_supported: u16 = 384 + 16;
+        speed_enabled: u16 = 400 + 16;
+        speed_active: u16 = 416 + 16;
+        width_supported: u16 = 432 + 16;
+        width_enabled: u16 = 448 + 16;
+        /// The width that the link trained to.
+        width_active: u16 = 464 + 16;
+        downgrade_supported: u16 = 480 + 16;
+        downgrade_enabled: u16 = 496 + 16;
+        tx_width: u16 = 512 + 16;
+        rx_width: u16 = 528 + 16;
+        mode_supported: u8 = 545 + 5;
+        mode_enabled: u8 = 550 + 5;
+        mode_active: u8 = 555 + 5;
+        crc_supported: u8 = 564 + 4;
+        crc_enabled: u8 = 568 + 4;
+        crc_active: u8 = 572 + 4;
+        /// Whether an Armed port follows its neighbour to Active.
+        follow_neighbor: bool = 585 + 1;
+        formats_supported: u16 = 592 + 16;
+        formats_enabled: u16 = 608 + 16;
+        interleave_supported: u8 = 626 + 2;
+        interleave_enabled: u8 = 628 + 2;
+        m_key_lease: u16 = 784 + 16;
+        vl15_credits: u16 = 809 + 12;
+        credit_unit: u8 = 826 + 3;
+        allocation_unit: u8 = 829 + 3;
+        sm_lid: u32 = 864 + 32;
+        m_key: u64 = 896 + 64;
+        gid_prefix: u64 = 960 + 64;
+        /// Four bits for each of VL0 to VL15, from the top.
+        neighbor_mtus: u64 = 1024 + 64;
+        neighbor_guid: Guid = 1664 + 64;
+        capabilities: u32 = 1728 + 32;
+        capabilities3: u16 = 1776 + 16;
+        buffer_credits: u16 = 1824 + 16;
+        replay_depth: u8 = 1872 + 8;
+        management_allowed: bool = 1892 + 1;
+        neighbor_unauthenticated: bool = 1893 + 1;
+        neighbor_type: u8 = 1894 + 2;
+        mtu_cap: u8 = 1900 + 4;
+        response_time: u8 = 1907 + 5;
+        local_port: u8 = 1912 + 8;
+    }
+
+    /// The front of the ClassPortInfo attribute; the rest is for redirection and traps.
+    pub struct ClassPortInfo [80] {
+        base_version: u8 = 0 + 8;
+        class_version: u8 = 8 + 8;
+        response_time: u8 = 59 + 5;
+    }
+
+    /// The front of the PortStatus attribute.
+    pub struct StatusSelection [8] {
+        port: u8 = 0 + 8;
+        lanes: u32 = 32 + 32;
+    }
+
+    /// The front of the other performance attributes.
+    pub struct Selection [40] {
+        /// A bit for each of the ports below 64.
+        ports: u64 = 192 + 64;
+        /// The lanes to read, or what to clear.
+        mask: u32 = 256 + 32;
+        /// In DataPortCounters, the resolution of the summary. In ClearPortStatus, the lanes.
+        extra: u32 = 288 + 32;
+    }
+
+    /// A port's part of the ErrorInfo attribute.
+    pub struct ErrorInfo [72] {
+        port: u8 = 0 + 8;
+        xmit_constraint: bool = 320 + 1;
+        xmit_pkey: crate::PKey = 336 + 16;
+        xmit_slid: u32 = 352 + 32;
+        rcv_constraint: bool = 384 + 1;
+        rcv_pkey: crate::PKey = 400 + 16;
+        rcv_slid: u32 = 416 + 32;
+    }
+}

@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: MIT
+
+//! The chip model, programmed through its registers with no guest.
+
+mod data;
+mod link;
+mod pcie;
+mod rig;
+mod sdma;

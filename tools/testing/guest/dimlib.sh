@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash source=tools/testing/lib.sh
+#
+# The Rust dimlib.ko in the place of the kernel's.
+#
+# lab: --driver none
+
+exports() { nm "$1" | sed -n 's/.* __ksymtab_//p' | sort; }
+
+test_the_rust_module_is_the_one_that_loads() {
+	modprobe dimlib
+	shows 'rhfi_dim.*\[dimlib\]' cat /proc/kallsyms
+}
+
+test_it_has_every_export() {
+	is "$(exports /lib/modules/*/kernel/lib/dim/dimlib.ko)" exports "$(modinfo -n dimlib)"
+	holds "$(exports "$(modinfo -n dimlib)" | wc -l) == 19"
+}
+
+test_stock_modules_bind_to_it() {
+	modprobe --all ib_core virtio_net
+	is $'ib_core\nvirtio_net' ls /sys/module/dimlib/holders
+}
+
+test_the_kernels_own_tests_pass() { kunit dim_kunit; }
+
+test_it_decides_as_the_c_library() { kunit rhfi_dim_test; }

@@ -1,0 +1,122 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash source=tools/testing/lib.sh
+#
+# opa-fm and the Omni-Path tools on the Rust driver.
+#
+# lab: --sm opafm
+
+far=$(lid hfi1_1)
+
+# pma NAME ARGUMENT...: prints a counter of hfi1_1, and then that of each lane asked for.
+pma() { opapmaquery -l "$far" "${@:2}" | sed -n "s/^ *$1  *\([0-9]*\)\$/\1/p" | xargs; }
+
+# Restarts opa-fm with its configuration edited.
+reconfigure() {
+	pkill --exact --signal KILL sm
+	sed -i "$1" /etc/opa-fm/opafm.xml
+	setsid --fork /usr/lib/opa-fm/runtime/sm -e sm_0 &>/dev/null
+}
+
+test_the_manager_logs_no_error() { is '' sed -n '/WARN\|ERROR/p' /var/log/opafm.log; }
+
+test_opainfo_shows_both_ports() {
+	is 2 eval 'opainfo | grep -c "PortState: *Active"'
+	shows 'Link Quality: 5' opainfo -h 2
+}
+
+test_opasmaquery_reads_every_attribute() {
+	local name pattern
+	while read -r name pattern; do
+		shows "$pattern" opasmaquery -l "$far" -o "$name"
+	done <<-END
+		nodeinfo DeviceId: 0x24f1
+		nodeaggr Omni-Path HFI
+		portinfo NeighborNodeGuid: *0x0011750101000001
+		pstateinfo NeighborNormal: True
+		pkey 0x8001 +0x7fff +0xffff
+		slsc SC: 00 15
+		scsl SL: 00 15
+		scvlt VLT: 00 01
+		scvlnt VLNT: 00 01
+		bfrctrl VL 0 *: D: +[1-9]
+		vlarb Low Priority
+		ledinfo LedInfo: 0
+		conginfo Capacity: 0
+	END
+	shows 'DeviceId: 0x24f1' opasmaquery -o nodeinfo 1
+	refuses 'Unsupported' opasmaquery -l "$far" -o swinfo
+}
+
+test_infiniband_management_answers_too() {
+	is Active field LinkState smpquery portinfo "$far"
+}
+
+test_datagrams_flow_and_are_counted_by_lane() {
+	modprobe rhfi_load
+	opapmaquery -l "$far" -o clearportstatus -n 0x2
+	burst 100
+	stop_load
+	shows '^1[0-9][0-9] 10[0-9] 0$' pma 'Rcv Pkts' -o getdatacounters -n 0x2 -w 0x3
+}
+
+test_transmit_waits_are_flit_times_and_clear_by_counter() {
+	opapmaquery -l "$far" -o clearportstatus -n 0x2
+	labctl stall hfi1_1 --vl 0 --cycles 1000
+	labctl stall hfi1_1 --vl 15 --cycles 10
+	is '2020 2000 0 20' pma 'Xmit Wait' -o getportstatus -m 1 -w 0x8003
+	opapmaquery -l "$far" -o clearportstatus -n 0x2 -e 0xfdffffe0
+	is '2020 20' pma 'Xmit Wait' -o getdatacounters -n 0x2 -w 0x8000
+	opapmaquery -l "$far" -o clearportstatus -n 0x2 -e 0x02000000
+	is '0 0 0' pma 'Xmit Wait' -o getportstatus -m 1 -w 0x8001
+	refuses 'Bad Status|[Ff]ailed' opapmaquery -l "$far" -o getportstatus -m 1 -w 0x100
+}
+
+test_errors_are_counted() {
+	modprobe rhfi_load
+	inject hfi1_0 1 0x65 3
+	put "$load/burst" 3
+	eventually is 3 pma 'Rcv Rmt Phys. Errors' -o geterrorcounters -n 0x2
+	is 3 pma 'Error Counter Summary' -o getdatacounters -n 0x2
+	shows 'Rcv Constraint Info +N/A' opapmaquery -l "$far" -o geterrorinfo -n 0x2
+	opapmaquery -l "$far" -o clearerrorinfo -n 0x2
+	stop_load
+}
+
+test_opaportconfig_sets_the_led_and_the_width() {
+	opaportconfig -l "$far" ledon
+	shows 'LedEnabled: On' opasmaquery -l "$far" -o portinfo
+	opaportconfig -h 2 -w 4
+	opaportconfig -h 2 bounce
+	eventually shows 'LinkWidth +Act: 3 ' opaportinfo -h 2
+	opaportconfig -h 2 -w 15
+	opaportconfig -h 2 disable
+	eventually shows Disabled opainfo -h 2
+	opaportconfig -h 2 enable
+	await ACTIVE
+}
+
+test_no_lanes_is_a_link_down() {
+	dmesg --clear
+	labctl fault hfi1_1 no-lanes
+	shows '02:00.0: link down' dmesg
+	await ACTIVE
+}
+
+test_a_width_outside_the_policy_bounces_the_link() {
+	reconfigure 's|<MaxDroppedLanes>3<|<MaxDroppedLanes>1<|'
+	eventually shows 'LinkWidthDnGrd.* En: 3,4 ' opainfo -h 2
+	dmesg --clear
+	labctl width hfi1_1 3
+	in_state hfi1_1 ACTIVE
+	labctl width hfi1_1 2
+	shows 'link down: WidthPolicy' dmesg
+	await ACTIVE
+	shows 'ActTx: 4 ' opainfo -h 2
+}
+
+test_a_management_key_locks_others_out() {
+	reconfigure 's|<LidStrategy>|<MKey>0x1234</MKey><MKeyProtectLevel>2</MKeyProtectLevel>&|'
+	eventually refuses . smpquery -t 200 nodeinfo "$far"
+	refuses . opasmaquery -l "$far"
+	holds "$(field MkeyViolations smpquery -y 0x1234 portinfo "$far") >= 2"
+}

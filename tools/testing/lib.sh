@@ -1,0 +1,159 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+#
+# What the test suites and the demo share.
+
+debugfs=/sys/kernel/debug/hfi1
+load=/sys/module/rhfi_load/parameters
+
+fail() {
+	echo "$*" >&2
+	return 1
+}
+
+# is WANTED COMMAND...: the command prints just that.
+is() {
+	local wanted=$1 got
+	shift
+	got=$("$@") || fail "$* failed" || return
+	[[ $got == "$wanted" ]] || fail "$*: expected '$wanted', got '$got'"
+}
+
+# shows REGEX COMMAND...: the command works, and prints a line that matches.
+shows() {
+	local pattern=$1 got
+	shift
+	got=$("$@" 2>&1) || fail "$* failed: $got" || return
+	grep -qE -- "$pattern" <<<"$got" || fail "$*: no /$pattern/ in: $got"
+}
+
+# refuses REGEX COMMAND...: the command fails, and prints a line that matches.
+refuses() {
+	local pattern=$1 got
+	shift
+	! got=$("$@" 2>&1) || fail "$* did not fail: $got" || return
+	grep -qE -- "$pattern" <<<"$got" || fail "$*: no /$pattern/ in: $got"
+}
+
+# holds EXPRESSION: the arithmetic expression is true.
+holds() { (($1)) || fail "not true: $1"; }
+
+# eventually COMMAND...: the command works within a minute.
+eventually() {
+	local deadline=$((SECONDS + 60))
+	until "$@" 2>/dev/null; do
+		((SECONDS < deadline)) || { "$@" && return; } || return
+		sleep 0.05
+	done
+}
+
+# put FILE TEXT
+put() { echo "$2" >"$1"; }
+
+# port DEVICE FILE: prints a file of the device's port in sysfs.
+port() { echo "$(<"/sys/class/infiniband/$1/ports/1/$2")"; }
+
+# counter DEVICE NAME
+counter() { port "$1" "hw_counters/$2"; }
+
+lid() { echo $(($(port "$1" lid))); }
+
+in_state() { [[ $(port "$1" state) == *$2 ]] || fail "$1 is $(port "$1" state), not $2"; }
+
+# await STATE: waits until every port is in the state.
+await() {
+	local device
+	for device in /sys/class/infiniband/*; do
+		eventually in_state "${device##*/}" "$1"
+	done
+}
+
+# figure PORT FILTER: prints one of the emulator's figures.
+figure() { labctl stats "$1" | jq -r "$2"; }
+
+# field NAME COMMAND...: prints the value of a line "NAME:....VALUE" of the diagnostic tools.
+field() { "${@:2}" | sed -n "s/^$1:\.*//p"; }
+
+# Fails if the kernel has logged a warning or worse since the last `dmesg --clear`.
+log_is_clean() { is '' dmesg --level warn+; }
+
+# kunit MODULE: runs the KUnit tests in a module.
+kunit() {
+	dmesg --clear
+	modprobe "$1"
+	rmmod "$1"
+	dmesg --notime
+	shows ': pass:[1-9][0-9]* fail:0 skip:0' dmesg
+	is '' eval "dmesg | sed -n '/not ok/p'"
+}
+
+# Prints a count of the load module.
+count() { echo "$(<"$load/$1")"; }
+
+# burst N: sends N messages, and waits until they have all arrived.
+burst() {
+	local total=$(($(count received) + $1))
+	put "$load/burst" "$1"
+	eventually is $total count received
+	is 0 count damaged
+}
+
+stop_load() { [[ ! -d $load ]] || rmmod rhfi_load; }
+
+# receive_cq DEVICE: prints "COUNT USEC CHANGES" of the newest queue, which the load receives on.
+receive_cq() { awk 'END { print $3, $4, $5 }' "$debugfs/$1/cq_moderation"; }
+
+# interrupts DEVICE: prints how often the guest has handled the interrupt of completion vector 0.
+interrupts() {
+	local address
+	address=$(realpath "/sys/class/infiniband/$1/device")
+	awk -v name="rhfi-receive1@${address##*/}" \
+		'$NF == name { for (i = 2; $i ~ /^[0-9]+$/; i++) sum += $i; print sum }' /proc/interrupts
+}
+
+# inject DEVICE DIRECTION OPCODES TIMES: faults the next packets with these opcodes.
+inject() {
+	local dir=$debugfs/$1/fault
+	put "$dir/direction" "$2"
+	put "$dir/opcodes" "-1,$3"
+	put "$dir/times" "$4"
+	put "$dir/opcode_mode" Y
+	put "$dir/probability" 100
+	put "$dir/enable" Y
+}
+
+# far COMMAND...: runs a command where the far adapter is.
+far() { if [[ -e /sys/class/infiniband/hfi1_1 ]]; then "$@"; else on 1 "$@"; fi; }
+
+# Sets $far_device and $far_host to those at the other end of hfi1_0's cable.
+find_far_end() {
+	far_device=hfi1_0 far_host=guest1
+	[[ ! -e /sys/class/infiniband/hfi1_1 ]] || far_device=hfi1_1 far_host=localhost
+}
+
+# pair PROGRAM ARGUMENT...: runs a stock client against its server at the other end of the cable.
+pair() {
+	local server tcp=$((20000 + RANDOM % 10000))
+	find_far_end
+	far timeout 200 "$@" -d "$far_device" -p $tcp &
+	server=$!
+	eventually shows LISTEN far ss -Hltn "sport = $tcp"
+	timeout 200 "$@" -d hfi1_0 -p $tcp "$far_host"
+	wait $server
+}
+
+# Waits until both ends of hfi1_0's cable are Active.
+await_both() {
+	find_far_end
+	await ACTIVE
+	eventually shows ACTIVE far cat "/sys/class/infiniband/$far_device/ports/1/state"
+}
+
+# Brings IPoIB up between two guests, at 10.1.0.1 and 10.1.0.2.
+start_ipoib() {
+	local guest
+	for guest in 0 1; do
+		on $guest sh -ec "modprobe ib_ipoib; ip address replace 10.1.0.$((guest + 1))/24 dev ib0; ip link set ib0 up"
+	done
+	eventually ping -c 1 -W 1 10.1.0.2
+}

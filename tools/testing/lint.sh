@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+#
+# Static checks. They run in the build root.
+
+test_rustfmt() {
+	cargo fmt --all --check
+	rustfmt --check --edition 2021 lib/dim/module.rs rust/*/lib.rs drivers/infiniband/hw/*/rhfi.rs
+}
+
+test_clippy_on_the_host() {
+	cargo clippy --release --locked --all-targets -- -D warnings
+}
+
+test_clippy_in_the_kernel() {
+	make -j"$(nproc)" modules KDIR=/rhfi/kernel/build O=/rhfi/build/clippy CLIPPY=1 \
+		RHFI_RUSTFLAGS=-Dwarnings
+}
+
+# rustc does not warn of large frames, and a kernel stack has 16 KiB.
+test_stack_frames_are_small() {
+	local size name
+	while read -r size name; do
+		((size <= 2048)) || fail "$name takes $((size)) bytes of stack"
+	done < <(objdump -dC /rhfi/build/modules/{dimlib,rhfi}.ko |
+		awk '/>:$/ { name = $0 } /sub +\$0x...(.|..)?,%rsp/ { sub(/.*\$/, ""); sub(/,.*/, ""); print $0, name }')
+}
+
+sources() {
+	find .cargo .ci Cargo.toml Documentation Kbuild Makefile README.md drivers lib rust scripts tools \
+		-type f "$@"
+}
+
+test_shellcheck() {
+	sources -exec grep -lE '^(#!/bin/(ba)?sh|# shellcheck shell=)' {} + |
+		xargs shellcheck --external-sources
+}
+
+test_the_manual_is_well_formed() {
+	local page
+	for page in Documentation/*.rst; do
+		rst2html --strict "$page" >/dev/null
+	done
+}
+
+test_every_file_names_its_licence() {
+	is '' sources ! -exec grep -q 'SPDX-License-Identifier: ' {} ';' -print
+}
+
+test_the_driver_has_no_unsafe_code() {
+	is '' find drivers lib -name '*.rs' -exec grep -qw unsafe {} ';' -print
+}
