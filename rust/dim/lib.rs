@@ -97,8 +97,8 @@ unsafe extern "C" fn dim_calc_stats(
 ) -> bool {
     // SAFETY: By this function's requirements.
     let [start, end]: [Sample; 2] = unsafe { [queue::read_sample(start), queue::read_sample(end)] };
-    // SAFETY: By this function's requirements.
     Stats::between(&start, &end)
+        // SAFETY: By this function's requirements.
         .map(|rates| unsafe { queue::write_stats(stats, &rates) })
         .is_some()
 }

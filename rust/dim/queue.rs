@@ -64,10 +64,8 @@ impl Queue {
     /// See [`Phase::is_edge`].
     pub(crate) fn is_edge(&self, event: u16) -> bool {
         // SAFETY: By the type's invariant.
-        self.phase().is_edge(
-            unsafe { read_once!((*self.0).start_sample.event_ctr) },
-            event,
-        )
+        let opened_at = unsafe { read_once!((*self.0).start_sample.event_ctr) };
+        self.phase().is_edge(opened_at, event)
     }
 
     /// Adds a poll to the running counters, and returns them without a time.

@@ -204,9 +204,8 @@ impl<T: Send + Sync> Tree<T> {
             files: kept,
         };
         // SAFETY: The name is a C string. The result comes with a reference.
-        let parent =
-            Dentry::checked(unsafe { bindings::kernel_ext_debugfs_lookup(parent.as_char_ptr()) })
-                .map(Dentry);
+        let parent = unsafe { bindings::kernel_ext_debugfs_lookup(parent.as_char_ptr()) };
+        let parent = Dentry::checked(parent).map(Dentry);
         if let Some(parent) = parent {
             let (name, parent) = (name.as_char_ptr(), parent.0.as_ptr());
             // SAFETY: The names are C strings, and a reference to `parent` is held.

@@ -60,6 +60,10 @@ pub const fn bytes<const N: usize>(text: &str) -> [u8; N] {
 
 /// Declares a [`Param`] for each `STATIC: "name" = default, "description";`, in a loadable module.
 #[macro_export]
+#[expect(
+    clippy::crate_in_macro_def,
+    reason = "it is the module that calls this"
+)]
 macro_rules! module_params {
     ($($static:ident: $name:literal = $default:expr, $description:literal;)*) => {$(
         #[doc = $description]

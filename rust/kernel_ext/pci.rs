@@ -118,7 +118,7 @@ impl Window {
         };
         let start = address(range.end)
             .and(address(range.start))
-            .filter(|start| start % WORD as u64 == 0)
+            .filter(|start| start.checked_rem(WORD as u64) == Some(0))
             .ok_or(EINVAL)?;
         // SAFETY: The range is within a BAR that `function` has reserved.
         let base = unsafe {
@@ -149,16 +149,16 @@ impl Window {
     /// Reads the word at `offset`, if that is in the window.
     #[inline]
     pub fn read(&self, offset: usize) -> Option<u64> {
-        // SAFETY: `word` gives an aligned address within the mapping.
         self.word(offset)
+            // SAFETY: `word` gives an aligned address within the mapping.
             .map(|address| unsafe { bindings::readq(address) })
     }
 
     /// Writes the word at `offset`, if that is in the window.
     #[inline]
     pub fn write(&self, offset: usize, value: u64) -> Option<()> {
-        // SAFETY: `word` gives an aligned address within the mapping.
         self.word(offset)
+            // SAFETY: `word` gives an aligned address within the mapping.
             .map(|address| unsafe { bindings::writeq(value, address) })
     }
 }

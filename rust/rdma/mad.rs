@@ -69,8 +69,8 @@ pub(crate) unsafe extern "C" fn process<D: Driver>(
         )
     };
     // SAFETY: A MAD has a header.
-    let omni_path =
-        u32::from(unsafe { (*request).mad_hdr.base_version }) == bindings::OPA_MGMT_BASE_VERSION;
+    let version = unsafe { (*request).mad_hdr.base_version };
+    let omni_path = u32::from(version) == bindings::OPA_MGMT_BASE_VERSION;
     let len = if D::OMNI_PATH && omni_path && *reply_len >= OPA_LEN {
         OPA_LEN
     } else {

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034,SC2154 # These files share their variables.
 #
 # Paths, messages and resumable steps. The caller sets $src to the top of the source tree.
 
@@ -22,6 +22,7 @@ words() { sed 's/#.*//' "$1" | xargs; }
 process_tree() {
 	local child
 	echo "$1"
+	# shellcheck disable=SC2013 # The ids are words.
 	for child in $(cat /proc/"$1"/task/*/children 2>/dev/null); do
 		process_tree "$child"
 	done

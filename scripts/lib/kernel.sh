@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034,SC2154 # These files share their variables.
 #
 # The test kernel, built in the root from Debian's source package or from $RHFI_KERNEL_TARBALL.
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034,SC2154 # These files share their variables.
 #
 # The project's own tools and modules, built in the root. Each checkout has a directory for them
 # in the cache, which is /rhfi/build in the sandbox.

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034,SC2154 # These files share their variables.
 #
 # The build root: a Debian tree with the toolchain, QEMU and the stock RDMA tools.
 #

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # The suites use the variables.
 #
 # What the test suites and the demo share.
 
@@ -90,6 +90,8 @@ kunit() {
 # Prints a count of the load module.
 count() { echo "$(<"$load/$1")"; }
 
+has_received() { holds "$(count received) >= $1"; }
+
 # burst N: sends N messages, and waits until they have all arrived.
 burst() {
 	local total=$(($(count received) + $1))
@@ -156,4 +158,11 @@ start_ipoib() {
 		on $guest sh -ec "modprobe ib_ipoib; ip address replace 10.1.0.$((guest + 1))/24 dev ib0; ip link set ib0 up"
 	done
 	eventually ping -c 1 -W 1 10.1.0.2
+}
+
+# Gives two guests LIDs that need 16B packets. Debian's opa-fm assigns none, and would undo these.
+extend_lids() {
+	pkill --exact --signal KILL sm
+	opaportconfig -L 0x10001
+	on 1 opaportconfig -L 0x10002
 }

@@ -27,13 +27,13 @@ test_stack_frames_are_small() {
 }
 
 sources() {
-	find .cargo .ci Cargo.toml Documentation Kbuild Makefile README.md drivers lib rust scripts tools \
+	find .cargo .ci .shellcheckrc Cargo.toml Documentation Kbuild Makefile README.md drivers lib rust scripts tools \
 		-type f "$@"
 }
 
 test_shellcheck() {
 	sources -exec grep -lE '^(#!/bin/(ba)?sh|# shellcheck shell=)' {} + |
-		xargs shellcheck --external-sources
+		xargs shellcheck
 }
 
 test_the_manual_is_well_formed() {

@@ -132,7 +132,7 @@ const fn span(offset: usize, width: usize) -> (core::ops::Range<usize>, u32) {
 fn load(bytes: &[u8]) -> u64 {
     bytes
         .iter()
-        .fold(0, |word, &byte| word << 8 | u64::from(byte))
+        .fold(0, |word, &byte| (word << 8) | u64::from(byte))
 }
 
 #[inline]
@@ -197,6 +197,7 @@ macro_rules! layout {
             pub $field: $ty,
         )*}
 
+        #[allow(clippy::int_plus_one)]
         const _: () = {$(
             assert!($offset + $width <= $len * 8 && $offset % 8 + $width <= 64);
             assert!($width <= ::core::mem::size_of::<$ty>() * 8);

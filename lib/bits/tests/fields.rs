@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use rhfi_bits::{read_be, write_be, Field};
 
 fn bit(bytes: &[u8], index: usize) -> u64 {
-    u64::from(bytes[index / 8] >> (7 - index % 8) & 1)
+    u64::from((bytes[index / 8] >> (7 - index % 8)) & 1)
 }
 
 proptest! {
@@ -16,7 +16,7 @@ proptest! {
         let new = Field::<u64>::new(high, low).replace(word, value);
         for index in 0..64 {
             let wanted = if (low..=high).contains(&index) { value >> (index - low) } else { word >> index };
-            prop_assert_eq!(new >> index & 1, wanted & 1);
+            prop_assert_eq!((new >> index) & 1, wanted & 1);
         }
     }
 
@@ -25,7 +25,7 @@ proptest! {
         let mut new = old;
         write_be(&mut new, offset, width, value);
         let field = offset..offset + width;
-        let written = field.clone().fold(0, |word, index| word << 1 | bit(&new, index));
+        let written = field.clone().fold(0, |word, index| (word << 1) | bit(&new, index));
         prop_assert_eq!(written, value & ((1 << width) - 1));
         prop_assert_eq!(read_be::<u64>(&new, offset, width), written);
         prop_assert!((0..128).all(|index| field.contains(&index) || bit(&new, index) == bit(&old, index)));

@@ -51,6 +51,8 @@ pub const VECTORS: usize = 256;
 
 /// The number of interrupt sources.
 pub const SOURCES: usize = 768;
+/// The sources in each status, mask, clear and force register.
+pub const SOURCES_PER_WORD: usize = 64;
 
 /// A block that reports errors through status, mask and clear registers of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -170,11 +172,11 @@ impl Source {
 
     /// The index of the source's status, mask, clear and force registers.
     pub const fn word(self) -> usize {
-        self.number() / u64::BITS as usize
+        self.number() / SOURCES_PER_WORD
     }
 
     /// The source's bit in those registers.
     pub const fn bit(self) -> u64 {
-        1 << (self.number() % u64::BITS as usize)
+        1 << (self.number() % SOURCES_PER_WORD)
     }
 }

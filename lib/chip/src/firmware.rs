@@ -200,7 +200,7 @@ pub fn words<const N: usize>(bytes: &[u8]) -> impl Iterator<Item = u64> + '_ {
     let word = |chunk: &[u8]| {
         chunk
             .iter()
-            .rfold(0, |word, &byte| word << u8::BITS | u64::from(byte))
+            .rfold(0, |word, &byte| (word << u8::BITS) | u64::from(byte))
     };
     bytes.chunks(N).map(word)
 }

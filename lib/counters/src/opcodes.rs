@@ -26,7 +26,7 @@ fn number(text: &str) -> Option<u8> {
 impl OpcodeSet {
     const fn place(opcode: u8) -> (usize, u64) {
         (
-            opcode as usize / u64::BITS as usize,
+            (opcode as u32 / u64::BITS) as usize,
             1 << (opcode as u32 % u64::BITS),
         )
     }

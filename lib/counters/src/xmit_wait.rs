@@ -118,7 +118,7 @@ impl XmitWait {
             self.meters.port.clear();
         }
         for (meter, vl) in self.meters.lanes.iter_mut().zip(Vl::ALL) {
-            if lanes & 1 << vl.get() != 0 {
+            if lanes & (1 << vl.get()) != 0 {
                 meter.clear();
             }
         }

@@ -51,7 +51,7 @@ fn a_huge_delta_saturates() {
 #[test]
 fn a_clear_takes_the_lanes_by_number() {
     let mut counters = XmitWait::default();
-    counters.clear(&all(5), false, 1 << 15 | 1 << 8 | 1 << 2);
+    counters.clear(&all(5), false, (1 << 15) | (1 << 8) | (1 << 2));
     assert_eq!(
         counters.read(&all(5)),
         Waits {

@@ -36,7 +36,7 @@ impl Bits for Share {
     }
 
     fn to_bits(self) -> u64 {
-        self.dedicated.to_bits() << u16::BITS | self.shared.to_bits()
+        (self.dedicated.to_bits() << u16::BITS) | self.shared.to_bits()
     }
 }
 
@@ -60,7 +60,7 @@ impl Buffers {
                 shared: 0,
             },
             _ => Share {
-                dedicated: pool / Vl::DATA_LANES as u16,
+                dedicated: pool.checked_div(Vl::DATA_LANES.into()).unwrap_or(0),
                 shared: pool,
             },
         };

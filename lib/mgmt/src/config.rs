@@ -85,7 +85,7 @@ impl Bits for ArbitrationEntry {
     }
 
     fn to_bits(self) -> u64 {
-        self.vl.to_bits() << u8::BITS | self.weight.to_bits()
+        (self.vl.to_bits() << u8::BITS) | self.weight.to_bits()
     }
 }
 
@@ -169,7 +169,7 @@ impl Config {
 
     pub(crate) fn new(guid: Guid) -> Self {
         const FAIR_WEIGHT: u8 = (Config::MAX_MTU.bytes() / 64) as u8;
-        let data_lane = |index: usize| Vl::new((index % Vl::DATA_LANES as usize) as u8);
+        let data_lane = |index: usize| Vl::new(index as u8 % Vl::DATA_LANES);
 
         Self {
             endpoint: Endpoint {

@@ -379,7 +379,7 @@ fn waits_clear_by_counter_and_by_lane() {
         lanes: [5; Vl::COUNT],
     };
     bench.port.totals[Counter::XmitPackets] = 3;
-    bench.pma(PerfAttribute::ClearPortStatus, true, 1 << 25, 1 << 15 | 1);
+    bench.pma(PerfAttribute::ClearPortStatus, true, 1 << 25, (1 << 15) | 1);
     assert_eq!(
         bench.port.xmit_wait(),
         Waits {

@@ -244,15 +244,14 @@ unsafe extern "C" fn post_send<D: Driver>(
             match queue.state {
                 State::Reset | State::Init | State::ReadyToReceive => return Err(EINVAL),
                 // Any opcode is flushed: `ib_drain_sq` posts an RDMA write.
-                // SAFETY: The identifier is 64 bits in either view.
                 State::SendError | State::Error => {
+                    // SAFETY: The identifier is 64 bits in either view.
                     qp.flush_send(unsafe { wr.__bindgen_anon_1.wr_id })
                 }
                 State::ReadyToSend | State::SendDrained => {
                     // SAFETY: It is being posted, and leaves the ring before it completes.
-                    queue
-                        .ring
-                        .push(unsafe { SendRequest::new(this, qp.caps.max_send_sge) }?)?;
+                    let request = unsafe { SendRequest::new(this, qp.caps.max_send_sge) }?;
+                    queue.ring.push(request)?;
                 }
             }
             next = following;

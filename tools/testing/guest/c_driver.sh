@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=bash source=tools/testing/lib.sh
+# shellcheck shell=bash disable=SC2154 # lib.sh sets the variables.
 #
 # The kernel's own hfi1 driver on the emulator, at its default parameters.
 #
 # lab: --guests 2 --driver c
 
-# SDMA engine 15 carries VL7, which opa-fm leaves unused.
-engine=$((0x1a00000 + 15 * 0x100))
+
 
 # register OFFSET [VALUE]: reads or writes a register behind the back of guest 0's driver.
 register() {
@@ -49,7 +48,10 @@ test_traffic_resumes_after_a_pulled_cable() {
 	labctl link hfi1_0 up
 	await_both
 	pair ib_write_bw -n 50
-	eventually ping -c 1 -W 1 10.1.0.2
+	# The driver does not enable its IPoIB contexts again after the freeze that a link-down brings.
+	on 0 ip link set ib0 down
+	on 1 ip link set ib0 down
+	start_ipoib
 }
 
 test_the_kernel_logs_are_clean() {
@@ -62,31 +64,32 @@ test_what_is_not_modelled_has_a_name() {
 	is '' figure guest0 '.unmodelled[] | select(contains(" "))'
 }
 
-test_a_spoiled_packet_is_counted_and_sent_again() {
-	inject hfi1_0 1 0x0-0x4 2
-	pair ibv_rc_pingpong -n 20 --chk
-	put "$debugfs/hfi1_0/fault/enable" N
-	is 2 on 1 cat /sys/class/infiniband/hfi1_0/hw_counters/DcRmtPhyErr
+# misdirect ADDRESS ERROR: has SDMA engine 15 fetch a descriptor from there, and then recover.
+misdirect() {
+	local engine=$((0x1a00000 + 15 * 0x100)) ring
+	ring=$(register $((engine + 0x10)))
+	register $((engine + 0x10)) "$1"
+	register $((engine + 0x20)) $(($(register $((engine + 0x28))) + 1))
+	eventually shows "SDMA \(15\) engine error: $2" dmesg
+	register $((engine + 0x10)) "$ring"
+	eventually shows '9$' register $engine
 }
 
-test_a_bad_descriptor_ring_raises_the_engines_error() {
-	local base
-	base=$(register $((engine + 0x10)))
-	# Descriptors outside the guest's memory, and then one that is all zeros.
-	register $((engine + 0x10)) $((1 << 40))
-	register $((engine + 0x20)) 1
-	eventually shows 'SDMA \(15\) engine error: 0x60' dmesg
-	register $((engine + 0x10)) "$base"
-	eventually shows '[9BDF]$' register $engine
-	register $((engine + 0x20)) 1
-	eventually shows 'SDMA \(15\) engine error: 0x50' dmesg
+test_a_ring_outside_memory_raises_the_engines_error() { misdirect $((1 << 40)) 0x60; }
+
+test_a_bad_descriptor_raises_the_engines_error() {
+	# The kernel keeps out of the first megabyte. This descriptor is not marked as a first one.
+	busybox devmem 0x80000 64 0
+	busybox devmem 0x80008 64 0
+	misdirect 0x80000 0x50
 }
 
 test_a_wrong_length_raises_the_contexts_error() {
-	local context=0 word block
-	# The last context in use has sent nothing, so it expects a packet in its first block.
-	while (($(register $((0x1900000 + (context + 1) * 0x100))) & 1)); do context=$((context + 1)); done
-	block=$((0x3000000 + context * 0x10000))
+	local context=158 word block blocks sent
+	blocks=$(($(register $((0x1900000 + context * 0x100))) >> 48))
+	sent=$(($(register $((0x1900018 + context * 0x100))) >> 32))
+	block=$((0x3000000 + context * 0x10000 + sent % blocks * 64))
+	# The control word says 16 dwords, and the packet's own header none.
 	for word in {0..7}; do
 		register $((block + 8 * word)) $((word ? 0 : 16))
 	done
@@ -95,15 +98,19 @@ test_a_wrong_length_raises_the_contexts_error() {
 
 test_the_other_guest_has_noticed_nothing() {
 	pair ibv_rc_pingpong -n 20 --chk
-	is '' eval 'complaints 1 | sed /receive.context/d'
+	is '' complaints 1
+}
+
+test_a_spoiled_packet_is_counted_and_sent_again() {
+	inject hfi1_0 1 0x0-0x4 2
+	pair ibv_rc_pingpong -n 20 --chk
+	put "$debugfs/hfi1_0/fault/enable" N
+	is 2 on 1 cat /sys/class/infiniband/hfi1_0/hw_counters/DcRmtPhyErr
 }
 
 test_extended_lids_bring_16b_packets() {
-	pkill --exact --signal KILL sm
-	sed -i 's|<LID>0<|<LID>0x10001<|; s|<LidStrategy>|<MaximumLID>0x10100</MaximumLID>&|' /etc/opa-fm/opafm.xml
-	setsid --fork /usr/lib/opa-fm/runtime/sm -e sm_0 &>/dev/null
-	eventually is 0x10001 port hfi1_0 lid
-	eventually is 0x10001 on 1 cat /sys/class/infiniband/hfi1_0/ports/1/sm_lid
-	eventually shows 'NodeGuid: 0x0011750101000001' on 1 opasmaquery -l 0x10001
-	is true figure guest0 '.packets_16b > 0'
+	extend_lids
+	pair ibv_rc_pingpong -g 1 -n 20 --chk
+	pair ibv_ud_pingpong -g 1 -n 20
+	is true figure guest0 '.packets_16b > 40'
 }

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=bash source=tools/testing/lib.sh
+# shellcheck shell=bash disable=SC2154 # lib.sh sets the variables.
 #
 # Stock InfiniBand tools on the Rust driver.
 #
@@ -93,11 +93,9 @@ test_a_downgrade_keeps_the_port_active() {
 	shows 'Rate: 100$' ibstat hfi1_0
 }
 
-test_ibportstate_disables_and_enables() {
-	ibportstate -C hfi1_1 -P 1 -D 0 1 disable
-	await DOWN
-	shows Disabled port hfi1_1 phys_state
-	ibportstate -C hfi1_1 -P 1 -D 0 1 enable
+test_ibportstate_trains_the_link_again() {
+	ibportstate -C hfi1_1 -D 0 1 reset
+	eventually is 2 counter hfi1_0 SwLinkDown
 	await ACTIVE
 }
 

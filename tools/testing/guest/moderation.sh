@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=bash source=tools/testing/lib.sh
+# shellcheck shell=bash disable=SC2154 # lib.sh sets the variables.
 #
 # DIM's choices on their way from ib_core to the chip, with either dimlib.
 #
@@ -49,6 +49,6 @@ test_adaptive_moderation_can_be_switched_off() {
 	rdma dev set hfi1_1 adaptive-moderation off
 	shows 'adaptive-moderation off' rdma -d dev show hfi1_1
 	modprobe rhfi_load depth=16
-	eventually eval 'holds "$(count received) > 5000"'
+	eventually has_received 5000
 	is '1 0 0' receive_cq hfi1_1
 }

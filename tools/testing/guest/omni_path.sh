@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=bash source=tools/testing/lib.sh
+# shellcheck shell=bash disable=SC2154 # lib.sh sets the variables.
 #
 # opa-fm and the Omni-Path tools on the Rust driver.
 #
@@ -44,7 +44,7 @@ test_opasmaquery_reads_every_attribute() {
 		conginfo Capacity: 0
 	END
 	shows 'DeviceId: 0x24f1' opasmaquery -o nodeinfo 1
-	refuses 'Unsupported' opasmaquery -l "$far" -o swinfo
+	refuses 'Unsupported' opasmaquery -l "$far" -o cableinfo
 }
 
 test_infiniband_management_answers_too() {
@@ -115,8 +115,11 @@ test_a_width_outside_the_policy_bounces_the_link() {
 }
 
 test_a_management_key_locks_others_out() {
-	reconfigure 's|<LidStrategy>|<MKey>0x1234</MKey><MKeyProtectLevel>2</MKeyProtectLevel>&|'
-	eventually refuses . smpquery -t 200 nodeinfo "$far"
-	refuses . opasmaquery -l "$far"
-	holds "$(field MkeyViolations smpquery -y 0x1234 portinfo "$far") >= 2"
+	reconfigure 's|<LidStrategy>|<MKey>0x1234</MKey>&|'
+	eventually is 0x0000000000001234 field Mkey smpquery -K -y 0x1234 portinfo "$far"
+	shows 'M_KEY: +0x0+ ' opasmaquery -l "$far" -o portinfo
+	refuses . ibportstate -t 200 "$far" 1 reset
+	refuses . opaportconfig -l "$far" bounce
+	in_state hfi1_1 ACTIVE
+	holds "$(field MkeyViolations smpquery portinfo "$far") >= 2"
 }

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=bash source=tools/testing/lib.sh
+# shellcheck shell=bash disable=SC2154 # lib.sh sets the variables.
 #
 # PCIe training, failed probes and removal, with the kernel watching for leaks.
 #
@@ -166,7 +166,7 @@ test_removal_under_load_is_clean() {
 	await INIT
 	opensm --once --log_file /dev/null >/dev/null
 	modprobe rhfi_load depth=64
-	eventually eval 'holds "$(count received) > 100"'
+	eventually has_received 100
 	dmesg --clear
 	exec 3<"$debugfs/hfi1_0/opcode_stats"
 	put /sys/bus/pci/drivers/rhfi/unbind $discrete
@@ -182,7 +182,7 @@ test_twenty_cycles_leave_a_clean_log() {
 		await INIT
 		modprobe --remove rhfi
 	done
-	test ! -e $debugfs
+	test ! -e "$debugfs"
 	is_released
 	log_is_clean
 }

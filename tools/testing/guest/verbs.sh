@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=bash source=tools/testing/lib.sh
+# shellcheck shell=bash disable=SC2154 # lib.sh sets the variables.
 #
 # Kernel datagram queue pairs, with freed memory poisoned.
 #

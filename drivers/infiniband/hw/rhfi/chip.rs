@@ -172,7 +172,7 @@ impl Chip {
     fn stop_engines(&self) {
         self.write(Reg::SendCtrl, 0);
         self.write(Reg::RcvCtrl, 0);
-        for word in 0..rhfi_chip::cce::SOURCES / u64::BITS as usize {
+        for word in 0..rhfi_chip::cce::SOURCES / rhfi_chip::cce::SOURCES_PER_WORD {
             self.write(Reg::CceIntMask(word), 0);
         }
     }

@@ -160,7 +160,9 @@ impl Hfi {
         self.lanes.stage(vl, |buffer| {
             if let Some(payload) = buffer.get_mut(..datagram.payload_len) {
                 wr.read(payload);
-                self.deliver(endpoint, datagram, true, |offset, out| copy(payload, offset, out));
+                self.deliver(endpoint, datagram, true, |offset, out| {
+                    copy(payload, offset, out)
+                });
             }
         })
     }
@@ -205,7 +207,11 @@ impl Hfi {
         }
     }
 
-    fn deliver( &self, endpoint: &Endpoint, datagram: &Datagram, local: bool,
+    fn deliver(
+        &self,
+        endpoint: &Endpoint,
+        datagram: &Datagram,
+        local: bool,
         read: impl Fn(usize, &mut [u8]) -> Result,
     ) {
         let mut delivered = false;

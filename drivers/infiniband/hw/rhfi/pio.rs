@@ -35,7 +35,7 @@ const THRESHOLD: usize = BLOCKS / 4;
 const WORDS_PER_BLOCK: usize = BLOCK / REG_SIZE;
 const INIT_TIMEOUT: Delta = Delta::from_millis(10);
 
-static_assert!(THRESHOLD + (PBC_LEN + Datagram::MAX_LEN).div_ceil(BLOCK) <= BLOCKS);
+static_assert!((PBC_LEN + Datagram::MAX_LEN).div_ceil(BLOCK) <= BLOCKS - THRESHOLD);
 static_assert!(credit_return::COUNTER.max() as usize >= 2 * BLOCKS - 1);
 
 /// Why a packet was not sent.

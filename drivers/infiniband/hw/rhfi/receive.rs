@@ -137,7 +137,7 @@ impl Receiver {
         let (number, size) = (self.number, rxe::size_code(BUFFER_SIZE));
         let first = number.saturating_mul(BUFFERS);
         for (buffer, index) in self.buffers.iter().zip(first..usize::MAX) {
-            let page = buffer.dma_address() / rxe::ARRAY_PAGE as u64;
+            let page = buffer.dma_address() >> rxe::ARRAY_PAGE.ilog2();
             chip.write(
                 Reg::RcvArray(index),
                 array::WRITE.mask() | array::SIZE.put(size) | array::PAGE.put(page),
@@ -289,7 +289,7 @@ impl Receivers {
     pub(crate) fn new(device: &Device<Bound>, chip: &Chip) -> Result<Self> {
         let fitting = chip
             .checked_read(Reg::RcvContexts)?
-            .min(chip.checked_read(Reg::RcvArrayCnt)? / BUFFERS as u64);
+            .min((chip.checked_read(Reg::RcvArrayCnt)? as usize / BUFFERS) as u64);
         let vectors =
             u64::from(kernel::cpu::nr_cpu_ids().min(MAX_VECTORS)).min(fitting.saturating_sub(1));
         if vectors == 0 {

@@ -108,7 +108,7 @@ impl Agent {
     /// Clears the counters of `table` whose bits are in `clear`, and reads all.
     fn counts(&mut self, port: &mut impl Hardware, table: &[(u8, Counter)], clear: u16) -> Totals {
         let totals = port.totals(None);
-        for &(_, counter) in table.iter().filter(|(bit, _)| clear & 1 << bit != 0) {
+        for &(_, counter) in table.iter().filter(|(bit, _)| clear & (1 << bit) != 0) {
             self.cleared_at[counter] = totals[counter];
         }
         totals.since(&self.cleared_at)

@@ -116,7 +116,7 @@ impl Writer<'_> {
 fn selected(mask: u32) -> impl Iterator<Item = Vl> + Clone {
     Vl::ALL
         .into_iter()
-        .filter(move |vl| mask >> vl.get() & 1 != 0)
+        .filter(move |vl| (mask >> vl.get()) & 1 != 0)
 }
 
 impl Agent {
@@ -204,7 +204,7 @@ impl Agent {
         };
 
         for (vl, cleared_at) in Vl::ALL.into_iter().zip(self.lanes_cleared_at) {
-            if lanes >> vl.get() & 1 != 0 {
+            if (lanes >> vl.get()) & 1 != 0 {
                 let counts = Counts {
                     totals: port.totals(Some(vl)).since(&cleared_at.into()),
                     xmit_wait: waits.lane(vl),
@@ -224,7 +224,7 @@ impl Agent {
         };
         let slots = STATUS.iter().copied().flatten().zip((0..u32::BITS).rev());
         let slots = slots
-            .filter(|(_, bit)| selection.mask >> bit & 1 != 0)
+            .filter(|(_, bit)| (selection.mask >> bit) & 1 != 0)
             .map(|(slot, _)| *slot);
         if slots.clone().any(|slot| matches!(slot, Slot::XmitWait)) {
             port.clear_xmit_wait(true, lanes);
@@ -241,7 +241,7 @@ impl Agent {
         };
         self.cleared_at = clear(None, self.cleared_at);
         for (vl, cleared_at) in Vl::ALL.into_iter().zip(&mut self.lanes_cleared_at) {
-            if lanes >> vl.get() & 1 != 0 {
+            if (lanes >> vl.get()) & 1 != 0 {
                 *cleared_at = clear(Some(vl), (*cleared_at).into()).into();
             }
         }

@@ -88,8 +88,8 @@ impl Agent {
             PortInfo => opa::PortInfo::LEN,
             PortStateInfo => opa::PortStateInfo::LEN,
             LedInfo => opa::LedInfo::LEN,
-            PKeyTable => opa::PKEY_BLOCK * size_of::<PKey>(),
-            VlArbitration => opa::ARBITRATION_BLOCK * size_of::<u16>(),
+            PKeyTable => size_of::<[PKey; opa::PKEY_BLOCK]>(),
+            VlArbitration => size_of::<[u16; opa::ARBITRATION_BLOCK]>(),
             BufferControl => (1 + opa::MAX_VLS) * DWORD,
         };
         let (data, bits, set) = (room(data, len)?, request.modifier.into(), request.set);

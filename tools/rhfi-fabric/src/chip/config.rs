@@ -37,8 +37,8 @@ type Dword = (usize, u32, u32);
 
 /// The dwords that every reset restores.
 fn function_dwords(variant: Variant) -> [Dword; 17] {
-    let id = u32::from(variant.raw()) << 16 | 0x8086;
-    let capability = |id: u32, next: usize, flags: u32| flags << 16 | (next as u32) << 8 | id;
+    let id = (u32::from(variant.raw()) << 16) | 0x8086;
+    let capability = |id: u32, next: usize, flags: u32| (flags << 16) | ((next as u32) << 8) | id;
     [
         (0x00, id, 0),
         // Status says that there is a capability list.
@@ -75,19 +75,19 @@ const LINK_DWORDS: [Dword; 13] = [
     // Up to 8 GT/s on 16 lanes, with the L1 power state.
     (
         EXPRESS + 0x0c,
-        0x0040_0800 | LANES << 4 | BEST_GENERATION as u32,
+        0x0040_0800 | (LANES << 4) | BEST_GENERATION as u32,
         0,
     ),
     (
         LINK_CONTROL,
-        (LANES << 4 | POWER_UP_GENERATION as u32) << 16,
+        ((LANES << 4) | POWER_UP_GENERATION as u32) << 16,
         0x03cb,
     ),
     (EXPRESS + 0x2c, 0b1110, 0),
     (LINK_CONTROL2, POWER_UP_GENERATION as u32, 0xffbf),
     (
         ADVANCED_ERRORS,
-        (SECONDARY_EXPRESS as u32) << 20 | 0x2_0001,
+        ((SECONDARY_EXPRESS as u32) << 20) | 0x2_0001,
         0,
     ),
     (SECONDARY_EXPRESS, 0x1_0019, 0),
@@ -149,12 +149,12 @@ impl Config {
     }
 
     pub(super) fn generation(&self) -> u8 {
-        (self.get(LINK_CONTROL) >> 16 & GENERATION_MASK) as u8
+        ((self.get(LINK_CONTROL) >> 16) & GENERATION_MASK) as u8
     }
 
     pub(super) fn set_generation(&mut self, generation: u8) {
         let link = self.at(LINK_CONTROL);
-        *link = *link & !(GENERATION_MASK << 16) | u32::from(generation) << 16;
+        *link = *link & !(GENERATION_MASK << 16) | (u32::from(generation) << 16);
     }
 
     pub(super) fn target_generation(&self) -> u8 {

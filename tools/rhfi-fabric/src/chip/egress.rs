@@ -94,7 +94,7 @@ impl<H: Host> Adapter<H> {
         let limit = txe::max_dwords(vl).map(|(reg, field)| field.get(self.regs.get(reg)) * DWORD);
         let enabled = self.regs.get(enabled);
         let failed = enabled
-            & (check::VL.put(self.regs.get(banned_lanes) >> vl.get() & 1 != 0)
+            & (check::VL.put((self.regs.get(banned_lanes) >> vl.get()) & 1 != 0)
                 | check::SPOILED.put(pbc::SPOIL.get(control))
                 | mapping.put(route.is_some_and(|route| lane_of(route.sc) != vl.get()))
                 | too_short.put(route.is_none())
@@ -225,7 +225,7 @@ impl<H: Host> Adapter<H> {
             return self.link.is_up();
         }
         let unsupported = ctrl::UNSUPPORTED_VLS.get(self.regs.get(Reg::SendCtrl));
-        self.link.logical == PortState::Active && unsupported >> vl.get() & 1 == 0
+        self.link.logical == PortState::Active && (unsupported >> vl.get()) & 1 == 0
     }
 
     /// Whether `credits` more fit the lane's own share, or else what all lanes may borrow.
@@ -236,8 +236,8 @@ impl<H: Host> Adapter<H> {
         };
         let mut used = self.engines.egress.used;
         used[lane] += credits;
-        let borrowed = |lane| {
-            used[lane as usize].saturating_sub(lane_credit::DEDICATED.get(limits(lane)).into())
+        let borrowed = |lane: usize| {
+            used[lane].saturating_sub(lane_credit::DEDICATED.get(limits(lane)).into())
         };
         let pool = global_credit::SHARED.get(self.regs.get(Reg::SendCmGlobalCredit));
         borrowed(lane) == 0

@@ -180,7 +180,7 @@ impl<H: Host> Adapter<H> {
                 select(packet, index.get(places)) & !(u16::MAX << width.get(places)) as u8
             });
 
-        let enabled = rsm_rule::ENABLE.get(config) >> rule & 1 != 0;
+        let enabled = (rsm_rule::ENABLE.get(config) >> rule) & 1 != 0;
         (enabled && matches && rsm_rule::TYPE.get(config) == PacketType::InfiniBand.raw()).then(
             || {
                 rsm_rule::FIRST_ENTRY

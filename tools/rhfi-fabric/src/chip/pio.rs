@@ -138,7 +138,7 @@ impl<H: Host> Adapter<H> {
             return self.fail_send_context(number, error::OUT_OF_BOUNDS);
         };
         let index = offset % BLOCK / REG_SIZE;
-        if block.written & 1 << index != 0 {
+        if block.written & (1 << index) != 0 {
             return self.fail_send_context(number, error::OVERFLOW);
         }
         block.words[index] = word;

@@ -123,7 +123,7 @@ fn a_bad_descriptor_halts_the_engine() {
     for (words, cause) in [
         ([good & !piece::FIRST.mask(), 0], error::FIRST_DESCRIPTOR),
         ([good, options::GENERATION.put(1)], error::GENERATION),
-        ([good | 1 << 40, 0], error::MEMORY_READ),
+        ([good | (1 << 40), 0], error::MEMORY_READ),
         ([good + piece::BYTES.put(1), 0], error::PARTIAL_DWORD),
         ([good + piece::BYTES.put(4), 0], error::LENGTH_MISMATCH),
         ([good | piece::BYTES.mask(), 0], error::TOO_LONG),
