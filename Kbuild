@@ -24,12 +24,14 @@ $(eval $(call crate,rhfi_bits,lib/bits/src/lib.o))
 $(eval $(call crate,rhfi_wire,lib/wire/src/lib.o,rhfi_bits))
 $(eval $(call crate,rhfi_chip,lib/chip/src/lib.o,rhfi_bits rhfi_wire))
 $(eval $(call crate,rhfi_counters,lib/counters/src/lib.o,rhfi_wire))
-$(eval $(call crate,rhfi_transport,lib/transport/src/lib.o,rhfi_wire))
+$(eval $(call crate,rhfi_verbs,lib/verbs/src/lib.o,rhfi_bits rhfi_wire))
+$(eval $(call crate,rhfi_transport,lib/transport/src/lib.o,rhfi_verbs rhfi_wire))
 $(eval $(call crate,rhfi_mgmt,lib/mgmt/src/lib.o,rhfi_bits rhfi_counters rhfi_transport rhfi_wire))
 $(eval $(call crate,kernel_ext,rust/kernel_ext/lib.o))
-$(eval $(call crate,rdma,rust/rdma/lib.o,kernel_ext))
+$(eval $(call crate,rdma,rust/rdma/lib.o,kernel_ext rhfi_verbs rhfi_wire))
 
-rhfi-crates := rhfi_bits rhfi_wire rhfi_chip rhfi_counters rhfi_transport rhfi_mgmt kernel_ext rdma
+rhfi-crates := rhfi_bits rhfi_wire rhfi_chip rhfi_counters rhfi_verbs rhfi_transport rhfi_mgmt \
+	kernel_ext rdma
 $(eval $(call crate,rhfi,drivers/infiniband/hw/rhfi/rhfi.o,$(rhfi-crates)))
 
 rhfi-y := $(foreach name,$(rhfi-crates) rhfi,$(crate-$(name))) \

@@ -23,4 +23,5 @@ pub mod msix;
 pub mod param;
 pub mod pci;
 pub mod pcie;
+pub mod table;
 pub mod work;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Stopping the work items of [`kernel::workqueue`] for good.
+//! Stopping the work items of [`kernel::workqueue`].
 
 use crate::bindings;
 use kernel::{
@@ -12,9 +12,11 @@ use kernel::{
 ///
 /// `stop` is given the initialised work item of `item`. It may return true only if it has taken
 /// that off its queue.
-unsafe fn stop_with<T>(item: &Arc<T>, stop: impl FnOnce(*mut bindings::work_struct) -> bool)
-where
-    T: WorkItem<Pointer = Arc<T>> + HasWork<T>,
+unsafe fn stop_with<T, const ID: u64>(
+    item: &Arc<T>,
+    stop: impl FnOnce(*mut bindings::work_struct) -> bool,
+) where
+    T: WorkItem<ID, Pointer = Arc<T>> + HasWork<T, ID>,
 {
     let pointer = Arc::as_ptr(item);
     // SAFETY: `pointer` is to a live `T`.
@@ -25,12 +27,25 @@ where
 }
 
 /// Cancels `item`, waits for it if it is running, and makes every later enqueueing fail.
-pub fn disable_sync<T>(item: &Arc<T>)
+pub fn disable_sync<T, const ID: u64>(item: &Arc<T>)
 where
-    T: WorkItem<Pointer = Arc<T>> + HasWork<T>,
+    T: WorkItem<ID, Pointer = Arc<T>> + HasWork<T, ID>,
 {
     // SAFETY: The function takes an initialised item, and returns whether it was queued.
-    unsafe { stop_with(item, |work| bindings::disable_work_sync(work)) }
+    unsafe { stop_with::<T, ID>(item, |work| bindings::disable_work_sync(work)) }
+}
+
+/// Takes `item` off its timer or its queue, without waiting for it.
+pub fn cancel_delayed<T>(item: &Arc<T>)
+where
+    T: WorkItem<Pointer = Arc<T>> + HasDelayedWork<T>,
+{
+    // SAFETY: As above. `HasDelayedWork` promises that the item is in a `delayed_work`.
+    unsafe {
+        stop_with::<T, 0>(item, |work| {
+            bindings::cancel_delayed_work(kernel::container_of!(work, bindings::delayed_work, work))
+        })
+    }
 }
 
 /// The same as [`disable_sync`] for delayed work.
@@ -40,7 +55,7 @@ where
 {
     // SAFETY: As above. `HasDelayedWork` promises that the item is in a `delayed_work`.
     unsafe {
-        stop_with(item, |work| {
+        stop_with::<T, 0>(item, |work| {
             bindings::disable_delayed_work_sync(kernel::container_of!(
                 work,
                 bindings::delayed_work,

@@ -2,21 +2,19 @@
 
 //! Completion queues.
 
-use crate::{
-    bindings,
-    object::{device, Object},
-    ring::Ring,
-    Driver,
-};
+mod ops;
+
+pub(crate) use ops::fill_ops;
+
+use crate::{bindings, mapped::MappedRing, object::Object, ring::Ring, Driver};
 use core::mem;
 use kernel::{
-    error::from_result,
-    impl_has_work, new_spinlock_irq, new_work,
+    impl_has_work,
     prelude::*,
     sync::{Arc, SpinLockIrq},
     workqueue::{self, Work, WorkItem},
 };
-use kernel_ext::work;
+use rhfi_wire::Qpn;
 
 /// Which completion raises the next event.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,9 +25,48 @@ enum Armed {
     Any,
 }
 
+/// The words of a completion that a process reads.
+const USER_WORDS: usize = size_of::<bindings::ib_uverbs_wc>() / size_of::<u64>();
+
+enum Entries {
+    Kernel(Ring<bindings::ib_wc>),
+    User(MappedRing),
+}
+
+impl Default for Entries {
+    fn default() -> Self {
+        Self::Kernel(Ring::default())
+    }
+}
+
+fn for_user(wc: &bindings::ib_wc, qp: Qpn) -> [u64; USER_WORDS] {
+    // SAFETY: Both unions are of integers, and the result has no padding.
+    unsafe {
+        mem::transmute(bindings::ib_uverbs_wc {
+            wr_id: wc.__bindgen_anon_1.wr_id,
+            status: wc.status,
+            opcode: wc.opcode,
+            vendor_err: 0,
+            byte_len: wc.byte_len,
+            ex: bindings::ib_uverbs_wc__bindgen_ty_1 {
+                imm_data: wc.ex.imm_data,
+            },
+            qp_num: qp.get(),
+            src_qp: wc.src_qp,
+            wc_flags: wc.wc_flags as u32,
+            pkey_index: wc.pkey_index,
+            slid: wc.slid as u16,
+            sl: wc.sl,
+            dlid_path_bits: wc.dlid_path_bits,
+            port_num: wc.port_num as u8,
+            reserved: 0,
+        })
+    }
+}
+
 #[derive(Default)]
 struct State {
-    ring: Ring<bindings::ib_wc>,
+    entries: Entries,
     armed: Armed,
     overrun: bool,
     /// What the owner has yet to be told of.
@@ -94,13 +131,17 @@ impl<D: Driver> WorkItem for Cq<D> {
 
 impl<D: Driver> Cq<D> {
     /// Adds a completion. One that finds the queue full is lost, as are all after it.
-    pub(crate) fn push(self: &Arc<Self>, wc: bindings::ib_wc, solicited: bool) {
+    pub(crate) fn push(self: &Arc<Self>, wc: bindings::ib_wc, qp: Qpn, solicited: bool) {
         let urgent = solicited || wc.status != bindings::IB_WC_SUCCESS;
         let mut state = self.state.lock();
         if state.overrun {
             return;
         }
-        if state.ring.push(wc).is_err() {
+        let pushed = match &mut state.entries {
+            Entries::Kernel(ring) => ring.push(wc),
+            Entries::User(ring) => ring.push(for_user(&wc, qp)),
+        };
+        if pushed.is_err() {
             (state.overrun, state.error_due) = (true, true);
         } else if state.armed == Armed::Any || (state.armed == Armed::Solicited && urgent) {
             (state.armed, state.event_due) = (Armed::No, true);
@@ -112,136 +153,10 @@ impl<D: Driver> Cq<D> {
         let _ = workqueue::system_bh().enqueue(self.clone());
     }
 
-    /// Removes the completions of `qp`.
+    /// Removes the completions that point to `qp`. Those of a process do not.
     pub(crate) fn purge(&self, qp: *mut bindings::ib_qp) {
-        self.state.lock().ring.retain(|wc| wc.qp != qp);
-    }
-}
-
-pub(crate) fn fill_ops<D: Driver>(ops: &mut bindings::ib_device_ops) {
-    ops.size_ib_cq = CqObject::<D>::SIZE;
-    ops.create_cq = Some(create::<D>);
-    ops.modify_cq = Some(modify::<D>);
-    ops.poll_cq = Some(poll::<D>);
-    ops.req_notify_cq = Some(arm::<D>);
-    ops.pre_destroy_cq = Some(silence::<D>);
-    ops.destroy_cq = Some(destroy::<D>);
-}
-
-/// # Safety
-///
-/// Must be called by ib_core as the `create_cq` of a device of `D`.
-unsafe extern "C" fn create<D: Driver>(
-    raw: *mut bindings::ib_cq,
-    attr: *const bindings::ib_cq_init_attr,
-    user: *mut bindings::uverbs_attr_bundle,
-) -> c_int {
-    // SAFETY: By this function's requirements.
-    let (device, attr) = unsafe { (device::<D>((*raw).device), &*attr) };
-    from_result(|| {
-        if !user.is_null() || attr.flags != 0 {
-            return Err(EOPNOTSUPP);
-        }
-        if !(1..=device.attr.max_cqe).contains(&attr.cqe) || attr.comp_vector >= device.attr.vectors
-        {
-            return Err(EINVAL);
-        }
-        let len = c_int::try_from(attr.cqe)?;
-        device.quotas.cqs.take(device.attr.max_cq)?;
-        // The driver's part comes last, so that nothing can fail once it exists.
-        let init = try_pin_init!(Cq::<D> {
-            raw,
-            state <- new_spinlock_irq!(State { ring: Ring::new(attr.cqe)?, ..State::default() }),
-            notifier <- new_work!("Cq::notifier"),
-            data: device.driver.create_cq(attr.comp_vector)?,
-        });
-        let cq = Arc::pin_init(init, GFP_KERNEL).inspect_err(|_| device.quotas.cqs.give_back())?;
-        // SAFETY: ib_core has just allocated the queue, and frees it only after `destroy`.
-        unsafe {
-            (*raw).cqe = len;
-            CqObject::put(raw, cq);
-        }
-        Ok(0)
-    })
-}
-
-/// # Safety
-///
-/// Must be called by ib_core as the `modify_cq` of a device of `D`.
-unsafe extern "C" fn modify<D: Driver>(
-    raw: *mut bindings::ib_cq,
-    count: u16,
-    micros: u16,
-) -> c_int {
-    // SAFETY: By this function's requirements.
-    let (device, cq) = unsafe { (device::<D>((*raw).device), CqObject::<D>::get(raw)) };
-    device.driver.moderate_cq(&cq.data, count, micros);
-    0
-}
-
-/// # Safety
-///
-/// Must be called by ib_core as the `poll_cq` of a device of `D`.
-unsafe extern "C" fn poll<D: Driver>(
-    raw: *mut bindings::ib_cq,
-    room: c_int,
-    out: *mut bindings::ib_wc,
-) -> c_int {
-    // SAFETY: By this function's requirements.
-    let mut state = unsafe { CqObject::<D>::get(raw) }.state.lock();
-    for count in 0..room {
-        match state.ring.pop() {
-            // SAFETY: `out` has `room` entries.
-            Some(wc) => unsafe { out.add(count as usize).write(wc) },
-            None => return count,
+        if let Entries::Kernel(ring) = &mut self.state.lock().entries {
+            ring.retain(|wc| wc.qp != qp);
         }
     }
-    room.max(0)
-}
-
-/// # Safety
-///
-/// Must be called by ib_core as the `req_notify_cq` of a device of `D`.
-unsafe extern "C" fn arm<D: Driver>(
-    raw: *mut bindings::ib_cq,
-    flags: bindings::ib_cq_notify_flags,
-) -> c_int {
-    // SAFETY: By this function's requirements.
-    let mut state = unsafe { CqObject::<D>::get(raw) }.state.lock();
-    let wanted = if flags & bindings::IB_CQ_NEXT_COMP != 0 {
-        Armed::Any
-    } else {
-        Armed::Solicited
-    };
-    state.armed = state.armed.max(wanted);
-    (flags & bindings::IB_CQ_REPORT_MISSED_EVENTS != 0 && !state.ring.is_empty()).into()
-}
-
-/// Stops the events, before ib_core cancels the polling and the DIM work that they start.
-///
-/// # Safety
-///
-/// Must be called by ib_core as the `pre_destroy_cq` of a device of `D`.
-unsafe extern "C" fn silence<D: Driver>(raw: *mut bindings::ib_cq) -> c_int {
-    // SAFETY: By this function's requirements.
-    work::disable_sync(unsafe { CqObject::<D>::get(raw) });
-    0
-}
-
-/// # Safety
-///
-/// Must be called by ib_core as the `destroy_cq` of a device of `D`.
-unsafe extern "C" fn destroy<D: Driver>(
-    raw: *mut bindings::ib_cq,
-    _udata: *mut bindings::ib_udata,
-) -> c_int {
-    // SAFETY: By this function's requirements.
-    let (device, cq) = unsafe { (device::<D>((*raw).device), CqObject::<D>::take(raw)) };
-    work::disable_sync(&cq);
-    device.driver.destroy_cq(&cq.data);
-    device.quotas.cqs.give_back();
-    // The last reference may go with interrupts off, where a large ring cannot be freed.
-    let ring = mem::take(&mut cq.state.lock().ring);
-    drop(ring);
-    0
 }

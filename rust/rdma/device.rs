@@ -2,8 +2,9 @@
 
 //! What a device is, and the objects that have no state of their own here.
 
-use crate::{bindings, object::device, Driver, MAX_SGE};
-use kernel::{error::from_result, prelude::*};
+use crate::{bindings, mr::MAX_FAST_PAGES, object::device, Driver, MAX_SGE};
+use kernel::{error::from_result, page::PAGE_SIZE, prelude::*};
+use rhfi_verbs::MAX_READS;
 
 /// The length of a node description, which need not end in a NUL.
 pub const NODE_DESC_LEN: usize = bindings::IB_DEVICE_NODE_DESC_MAX as usize;
@@ -27,6 +28,8 @@ pub struct DeviceAttr {
     pub vectors: u32,
     /// The length of the partition table.
     pub pkeys: u16,
+    /// The length of the table of GIDs.
+    pub gids: u8,
     /// The most protection domains.
     pub max_pd: u32,
     /// The most address handles.
@@ -39,6 +42,16 @@ pub struct DeviceAttr {
     pub max_qp: u32,
     /// The most requests in a work queue.
     pub max_qp_wr: u32,
+    /// The most shared receive queues.
+    pub max_srq: u32,
+    /// The most requests in one.
+    pub max_srq_wr: u32,
+    /// The most memory regions, below 2²⁴.
+    pub max_mr: u32,
+    /// The most memberships of multicast groups. The driver enforces this.
+    pub max_memberships: u32,
+    /// An acknowledgement takes at most 4.096 µs times two to this power.
+    pub ack_delay: u8,
 }
 
 pub(crate) fn fill_ops<D: Driver>(ops: &mut bindings::ib_device_ops) {
@@ -54,12 +67,6 @@ pub(crate) fn fill_ops<D: Driver>(ops: &mut bindings::ib_device_ops) {
     ops.alloc_ucontext = Some(alloc_context);
     ops.dealloc_ucontext = Some(release_context);
     ops.disassociate_ucontext = Some(release_context);
-
-    // ib_core offers a device to its kernel clients only if it has these, but with a local DMA
-    // key they need no memory region.
-    ops.get_dma_mr = Some(get_dma_mr);
-    ops.reg_user_mr = Some(reg_user_mr);
-    ops.dereg_mr = Some(dereg_mr);
 }
 
 /// # Safety
@@ -79,12 +86,31 @@ unsafe extern "C" fn query<D: Driver>(
     out.device_cap_flags = bindings::IB_DEVICE_BAD_PKEY_CNTR as u64
         | bindings::IB_DEVICE_BAD_QKEY_CNTR as u64
         | bindings::IB_DEVICE_PORT_ACTIVE_EVENT as u64
-        | bindings::IB_DEVICE_SYS_IMAGE_GUID as u64;
+        | bindings::IB_DEVICE_SYS_IMAGE_GUID as u64
+        | bindings::IB_DEVICE_RC_RNR_NAK_GEN as u64
+        | bindings::IB_DEVICE_SRQ_RESIZE as u64
+        | bindings::IB_DEVICE_MEM_MGT_EXTENSIONS as u64;
     out.kernel_cap_flags = bindings::IBK_LOCAL_DMA_LKEY.into();
     (out.max_pd, out.max_ah, out.max_pkeys) = (attr.max_pd, attr.max_ah, attr.pkeys);
     (out.max_cq, out.max_cqe) = (attr.max_cq, attr.max_cqe);
     (out.max_qp, out.max_qp_wr) = (attr.max_qp, attr.max_qp_wr);
-    (out.max_send_sge, out.max_recv_sge) = (MAX_SGE as u32, MAX_SGE as u32);
+    [
+        out.max_send_sge,
+        out.max_recv_sge,
+        out.max_sge_rd,
+        out.max_srq_sge,
+    ] = [MAX_SGE; 4];
+    (out.max_srq, out.max_srq_wr) = (attr.max_srq, attr.max_srq_wr);
+    (out.max_mr, out.max_mr_size) = (attr.max_mr, u64::MAX);
+    (out.max_fast_reg_page_list_len, out.page_size_cap) = (MAX_FAST_PAGES, PAGE_SIZE as u64);
+    [out.max_qp_rd_atom, out.max_qp_init_rd_atom] = [MAX_READS.into(); 2];
+    out.max_res_rd_atom = attr.max_qp.saturating_mul(MAX_READS.into());
+    (out.atomic_cap, out.local_ca_ack_delay) = (bindings::IB_ATOMIC_GLOB, attr.ack_delay);
+    [
+        out.max_mcast_grp,
+        out.max_mcast_qp_attach,
+        out.max_total_mcast_qp_attach,
+    ] = [attr.max_memberships; 3];
     0
 }
 
@@ -130,7 +156,7 @@ unsafe extern "C" fn alloc_pd<D: Driver>(
 ) -> c_int {
     // SAFETY: By this function's requirements.
     let device = unsafe { device::<D>((*pd).device) };
-    from_result(|| device.quotas.pds.take(device.attr.max_pd).map(|()| 0))
+    from_result(|| device.quotas.pds.take(device.attr.max_pd, || Ok(0)))
 }
 
 /// # Safety
@@ -153,23 +179,3 @@ extern "C" fn alloc_context(
 }
 
 extern "C" fn release_context(_context: *mut bindings::ib_ucontext) {}
-
-extern "C" fn get_dma_mr(_pd: *mut bindings::ib_pd, _access: c_int) -> *mut bindings::ib_mr {
-    EOPNOTSUPP.to_ptr()
-}
-
-extern "C" fn reg_user_mr(
-    _pd: *mut bindings::ib_pd,
-    _start: u64,
-    _len: u64,
-    _address: u64,
-    _access: c_int,
-    _handle: *mut bindings::ib_dmah,
-    _udata: *mut bindings::ib_udata,
-) -> *mut bindings::ib_mr {
-    EOPNOTSUPP.to_ptr()
-}
-
-extern "C" fn dereg_mr(_mr: *mut bindings::ib_mr, _udata: *mut bindings::ib_udata) -> c_int {
-    EINVAL.to_errno()
-}

@@ -6,11 +6,11 @@
 //! are valid only until they complete, so this crate owns the work queues and the completion
 //! queues, and lends a request's memory to the driver only while the request is outstanding.
 //!
-//! Kernel clients get datagram queue pairs. Processes can open the device, query it and receive
-//! its events.
+//! Processes post receives and poll completions in rings that they map, with the layout of
+//! rdmavt's, and post sends by a system call.
 //!
-//! Locks are taken in this order: a queue pair's send queue, its receive queue, a completion
-//! queue. All of them turn interrupts off.
+//! Locks are taken in this order: a queue pair; any of the driver's; a shared receive queue, a
+//! memory region or a completion queue. Those of this crate turn interrupts off.
 //!
 //! C header: `include/rdma/ib_verbs.h`
 
@@ -37,32 +37,45 @@ mod bindings {
 mod ah;
 mod cq;
 mod device;
+mod dma;
 mod mad;
+mod mapped;
+mod mr;
 mod object;
 mod port;
 mod qp;
+mod receives;
 mod registration;
 mod ring;
+mod sends;
+mod srq;
 mod stats;
+mod user;
 mod wr;
 
-pub use ah::{AddressVector, GlobalRoute};
 pub use device::{DeviceAttr, NODE_DESC_LEN};
+pub use dma::{Bytes, Mappings, Piece};
 pub use mad::{Mad, MadOutcome, MadSource};
 pub use port::{Event, Events, PortAttr};
-pub use qp::{Arrival, Progress, Qp, QpAttr, QpKind};
+pub use qp::{now, Qp, QpStatus, Queues};
 pub use registration::Registration;
-pub use wr::{RecvBuffer, SendRequest, GRH_LEN, MAX_SGE};
+pub use wr::MAX_SGE;
 
 use kernel::{prelude::*, sync::Arc};
+use rhfi_verbs::{Change, QpState, Service};
+use rhfi_wire::{Gid, Lid, Qpn};
 
 /// The number of a device's only port.
 const PORT: u32 = 1;
 
-/// An InfiniBand channel adapter with one port. Methods may sleep unless they say otherwise.
+/// An InfiniBand channel adapter with one port. ///
+/// The methods that get a [`Self::Qp`] are called under its lock. The others may sleep.
 pub trait Driver: Send + Sync + Sized + 'static {
     /// What the driver keeps for a completion queue.
     type Cq: Send + Sync;
+
+    /// What it keeps for a queue pair, under that one's lock.
+    type Qp: Send + Unpin;
 
     /// The module that holds the driver.
     type Module: kernel::module::ModuleMetadata;
@@ -94,6 +107,9 @@ pub trait Driver: Send + Sync + Sized + 'static {
     /// Entry `index` of the partition table.
     fn pkey(&self, index: u16) -> Option<u16>;
 
+    /// Entry `index` of the table of GIDs, unless it is empty.
+    fn gid(&self, index: usize) -> Option<Gid>;
+
     /// Reads the counters, in the order of [`Self::COUNTERS`].
     fn read_counters(&self, values: &mut [u64]);
 
@@ -109,18 +125,41 @@ pub trait Driver: Send + Sync + Sized + 'static {
     /// Forgets a completion queue that no queue pair uses any more.
     fn destroy_cq(&self, cq: &Self::Cq);
 
-    /// Chooses a number for a queue pair of `kind` whose receives complete on `recv_cq`. The driver
-    /// passes that to `create`, keeps the result until [`Self::destroy_qp`], and returns it.
-    fn create_qp(
-        &self,
-        kind: QpKind,
-        recv_cq: &Self::Cq,
-        create: impl FnOnce(u32) -> Result<Arc<Qp<Self>>>,
-    ) -> Result<Arc<Qp<Self>>>;
+    /// Chooses a number for a queue pair whose receives and sends complete on `cqs`.
+    fn create_qp(&self, service: Service, cqs: [&Self::Cq; 2]) -> Result<(Qpn, Self::Qp)>;
 
-    /// Forgets a queue pair. References that the driver still holds find its queues empty.
-    fn destroy_qp(&self, qp: &Qp<Self>);
+    /// Takes the queue pair that has been made with that number.
+    fn add_qp(&self, qp: Arc<Qp<Self>>);
 
-    /// Tells the driver that [`Qp::send`] has work. Must not sleep.
-    fn doorbell(&self, qp: &Qp<Self>);
+    /// Undoes [`Self::create_qp`], and [`Self::add_qp`] if it came to that.
+    fn destroy_qp(&self, number: Qpn, service: Service, cqs: [&Self::Cq; 2]);
+
+    /// The state of a queue pair.
+    fn qp_state(qp: &Self::Qp) -> QpState;
+
+    /// Its state and all else about it.
+    fn query_qp(&self, qp: &Self::Qp) -> QpStatus;
+
+    /// Applies a change that has been checked. For a reset, the queues have been emptied.
+    fn modify_qp(
+        self: &Arc<Self>,
+        queues: &mut Queues<'_, Self>,
+        qp: &mut Self::Qp,
+        change: &Change,
+    );
+
+    /// Tells the driver that requests have been posted to the send queue.
+    fn doorbell(self: &Arc<Self>, queues: &mut Queues<'_, Self>, qp: &mut Self::Qp);
+
+    /// Tells it that the alarm has gone, perhaps early. It is then no longer set.
+    fn expire_qp(self: &Arc<Self>, queues: &mut Queues<'_, Self>, qp: &mut Self::Qp);
+
+    /// Makes a queue pair a member of a multicast group, if it is not.
+    fn attach(&self, qp: Qpn, gid: Gid, lid: Lid) -> Result;
+
+    /// Undoes that.
+    fn detach(&self, qp: Qpn, gid: Gid, lid: Lid) -> Result;
+
+    /// Returns when the device is done with every [`Piece`] that it has been given so far.
+    fn fence(&self);
 }

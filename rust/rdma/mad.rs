@@ -2,9 +2,10 @@
 
 //! Management datagrams on their way to the port's own agents.
 
-use crate::{bindings, object::device, Driver, GRH_LEN};
+use crate::{bindings, object::device, Driver};
 use core::slice;
 use kernel::prelude::*;
+use rhfi_wire::{Gid, Lid};
 
 pub(crate) const IB_LEN: usize = bindings::IB_MGMT_MAD_SIZE as usize;
 pub(crate) const OPA_LEN: usize = bindings::OPA_MGMT_MAD_SIZE as usize;
@@ -13,7 +14,7 @@ pub(crate) const OPA_LEN: usize = bindings::OPA_MGMT_MAD_SIZE as usize;
 #[derive(Clone, Copy)]
 pub struct MadSource {
     /// The sending port. For a directed route of no hops, the start of the route.
-    pub slid: u32,
+    pub slid: Lid,
     /// The partition that it arrived in.
     pub pkey_index: u16,
 }
@@ -53,7 +54,7 @@ pub(crate) unsafe extern "C" fn process<D: Driver>(
     flags: c_int,
     _port: u32,
     wc: *const bindings::ib_wc,
-    _grh: *const bindings::ib_grh,
+    grh: *const bindings::ib_grh,
     request: *const bindings::ib_mad,
     reply: *mut bindings::ib_mad,
     reply_len: *mut usize,
@@ -85,8 +86,15 @@ pub(crate) unsafe extern "C" fn process<D: Driver>(
         )
     };
 
+    let routed = wc.is_some_and(|wc| wc.wc_flags as u32 & bindings::IB_WC_GRH != 0);
+    // SAFETY: The header is there if the completion says so, and a GID is bytes in every view.
+    let named = unsafe {
+        grh.as_ref()
+            .filter(|_| routed)
+            .and_then(|grh| Gid::from_bytes(grh.sgid.raw).lid())
+    };
     let source = wc.map(|wc| MadSource {
-        slid: wc.slid,
+        slid: named.unwrap_or(Lid::from_9b(wc.slid as u16)),
         pkey_index: wc.pkey_index,
     });
     let trusted = flags as u32 & bindings::IB_MAD_IGNORE_MKEY != 0;
@@ -113,7 +121,7 @@ pub(crate) unsafe extern "C" fn process<D: Driver>(
             // ib_core takes this for the length of a local MAD that it passes on.
             *reply_len = wc.map_or(len, |wc| {
                 (wc.byte_len as usize)
-                    .saturating_sub(GRH_LEN)
+                    .saturating_sub(size_of::<bindings::ib_grh>())
                     .clamp(size_of::<bindings::ib_mad_hdr>(), len)
             });
             bindings::IB_MAD_RESULT_SUCCESS

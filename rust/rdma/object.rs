@@ -63,10 +63,11 @@ pub(crate) struct DeviceData<D> {
     pub(crate) driver: Arc<D>,
     pub(crate) attr: crate::DeviceAttr,
     pub(crate) quotas: Quotas,
+    pub(crate) regions: crate::mr::Regions,
     pub(crate) counters: crate::stats::Names,
 }
 
-pub(crate) type DeviceObject<D> = Object<bindings::ib_device, DeviceData<D>>;
+pub(crate) type DeviceObject<D> = Object<bindings::ib_device, Arc<DeviceData<D>>>;
 
 /// The data of the device that ib_core has called an operation of.
 ///
@@ -74,7 +75,9 @@ pub(crate) type DeviceObject<D> = Object<bindings::ib_device, DeviceData<D>>;
 ///
 /// `raw` must be the device of a [`Registration<D>`](crate::Registration), and `'a` must end with
 /// the operation.
-pub(crate) unsafe fn device<'a, D: Driver>(raw: *mut bindings::ib_device) -> &'a DeviceData<D> {
+pub(crate) unsafe fn device<'a, D: Driver>(
+    raw: *mut bindings::ib_device,
+) -> &'a Arc<DeviceData<D>> {
     // SAFETY: The data is there from before the registration until ib_core has stopped calling.
     unsafe { DeviceObject::<D>::get(raw) }
 }
@@ -85,6 +88,7 @@ pub(crate) struct Quotas {
     pub(crate) pds: Quota,
     pub(crate) ahs: Quota,
     pub(crate) cqs: Quota,
+    pub(crate) srqs: Quota,
 }
 
 pub(crate) struct Quota(Atomic<u32>);
@@ -96,13 +100,14 @@ impl Default for Quota {
 }
 
 impl Quota {
-    /// Counts one more, unless there are `limit` already.
-    pub(crate) fn take(&self, limit: u32) -> Result {
-        if self.0.fetch_add(1, Relaxed) >= limit {
-            self.give_back();
-            return Err(ENOMEM);
-        }
-        Ok(())
+    /// Has `create` make one more, unless there are `limit` already.
+    pub(crate) fn take<T>(&self, limit: u32, create: impl FnOnce() -> Result<T>) -> Result<T> {
+        let created = if self.0.fetch_add(1, Relaxed) < limit {
+            create()
+        } else {
+            Err(ENOMEM)
+        };
+        created.inspect_err(|_| self.give_back())
     }
 
     pub(crate) fn give_back(&self) {

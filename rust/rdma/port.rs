@@ -2,9 +2,10 @@
 
 //! The port: its attributes, its tables and its events.
 
-use crate::{bindings, mad, object::device, Driver, PORT};
+use crate::{ah::short_lid, bindings, mad, object::device, Driver, PORT};
 use core::ptr;
 use kernel::{error::from_result, new_spinlock_irq, prelude::*, sync::SpinLockIrq};
+use rhfi_wire::{Gid, Lid};
 
 /// The condition of a port. Codes and masks are those of InfiniBand's PortInfo attribute.
 #[derive(Clone, Copy)]
@@ -12,10 +13,9 @@ use kernel::{error::from_result, new_spinlock_irq, prelude::*, sync::SpinLockIrq
 pub struct PortAttr {
     pub state: u8,
     pub phys_state: u8,
-    pub gid_prefix: u64,
-    pub lid: u16,
+    pub lid: Lid,
     pub lmc: u8,
-    pub sm_lid: u16,
+    pub sm_lid: Lid,
     pub sm_sl: u8,
     pub subnet_timeout: u8,
     pub capabilities: u32,
@@ -117,7 +117,7 @@ unsafe extern "C" fn immutable<D: Driver>(
     unsafe {
         out.write(bindings::ib_port_immutable {
             pkey_tbl_len: device::<D>(raw).attr.pkeys.into(),
-            gid_tbl_len: 1,
+            gid_tbl_len: device::<D>(raw).attr.gids.into(),
             core_cap_flags: if D::OMNI_PATH {
                 bindings::RDMA_CORE_PORT_INTEL_OPA
             } else {
@@ -148,13 +148,15 @@ unsafe extern "C" fn query<D: Driver>(
     out.state = u32::from(attr.state).min(bindings::IB_PORT_ACTIVE);
     out.active_mtu = u32::from(attr.active_mtu).clamp(bindings::IB_MTU_256, bindings::IB_MTU_4096);
     out.max_mtu = u32::from(attr.max_mtu).clamp(bindings::IB_MTU_256, bindings::IB_MTU_4096);
-    out.max_msg_sz = 128 << out.max_mtu;
-    out.phys_mtu = out.max_msg_sz;
+    (out.phys_mtu, out.max_msg_sz) = (128 << out.max_mtu, rhfi_verbs::MAX_MESSAGE);
     out.phys_state = attr.phys_state;
-    (out.gid_tbl_len, out.pkey_tbl_len) = (1, device.attr.pkeys);
-    (out.lid, out.lmc) = (attr.lid.into(), attr.lmc);
-    (out.sm_lid, out.sm_sl, out.subnet_timeout) =
-        (attr.sm_lid.into(), attr.sm_sl, attr.subnet_timeout);
+    (out.gid_tbl_len, out.pkey_tbl_len) = (device.attr.gids.into(), device.attr.pkeys);
+    (out.lid, out.lmc) = (short_lid(attr.lid).into(), attr.lmc);
+    (out.sm_lid, out.sm_sl, out.subnet_timeout) = (
+        short_lid(attr.sm_lid).into(),
+        attr.sm_sl,
+        attr.subnet_timeout,
+    );
     (out.port_cap_flags, out.port_cap_flags2) = (attr.capabilities, attr.capabilities2);
     (out.bad_pkey_cntr, out.qkey_viol_cntr) =
         (attr.pkey_violations.into(), attr.qkey_violations.into());
@@ -196,15 +198,10 @@ unsafe extern "C" fn gid<D: Driver>(
     index: c_int,
     out: *mut bindings::ib_gid,
 ) -> c_int {
-    if index != 0 {
-        return EINVAL.to_errno();
-    }
     // SAFETY: By this function's requirements.
-    let device = unsafe { device::<D>(raw) };
-    let gid = u128::from(device.driver.port_attr().gid_prefix) << u64::BITS
-        | u128::from(device.attr.guid);
-    // SAFETY: `out` is for the result.
-    unsafe { (*out).raw = gid.to_be_bytes() };
+    let gid = unsafe { device::<D>(raw) }.driver.gid(index as usize);
+    // SAFETY: `out` is for the result. ib_core takes zeros for an empty entry.
+    unsafe { (*out).raw = gid.unwrap_or(Gid::default()).to_bytes() };
     0
 }
 

@@ -1,278 +1,154 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Datagram queue pairs: their queues and states.
+//! Queue pairs, their alarm and their events.
 
+mod attr;
 mod ops;
+mod queues;
 
+pub use attr::QpStatus;
 pub(crate) use ops::fill_ops;
+pub use queues::Queues;
 
-use crate::{bindings, cq::Cq, ring::Ring, Driver, RecvBuffer, SendRequest, GRH_LEN, PORT};
-use core::mem;
+use crate::{
+    bindings,
+    cq::Cq,
+    mr::Domain,
+    object::{DeviceData, Object},
+    receives::Receives,
+    sends::Sends,
+    srq::Srq,
+    Driver,
+};
+use core::{mem, time::Duration};
 use kernel::{
+    impl_has_delayed_work,
     prelude::*,
     sync::{Arc, SpinLockIrq},
+    workqueue::{DelayedWork, WorkItem},
 };
+use rhfi_verbs::{Service, Sge};
+use rhfi_wire::Qpn;
 
-/// What a queue pair is for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum QpKind {
-    /// QP0, for subnet management.
-    Smi,
-    /// QP1, for general services.
-    Gsi,
-    /// Any other datagrams.
-    Ud,
+type QpObject<D> = Object<bindings::ib_qp, Arc<Qp<D>>>;
+
+/// The time that alarms go by.
+pub fn now() -> Duration {
+    // SAFETY: The function has no requirements.
+    Duration::from_nanos(unsafe { kernel::bindings::ktime_get() }.unsigned_abs())
 }
 
-/// The attributes that datagrams are sent and checked with.
-#[derive(Clone, Copy, Default)]
-pub struct QpAttr {
-    /// The queue key.
-    pub qkey: u32,
-    /// The partition.
-    pub pkey_index: u16,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-#[repr(u32)]
-enum State {
-    #[default]
-    Reset = bindings::IB_QPS_RESET,
-    Init = bindings::IB_QPS_INIT,
-    ReadyToReceive = bindings::IB_QPS_RTR,
-    ReadyToSend = bindings::IB_QPS_RTS,
-    SendDrained = bindings::IB_QPS_SQD,
-    SendError = bindings::IB_QPS_SQE,
-    Error = bindings::IB_QPS_ERR,
-}
-
-/// What became of a request to send.
-pub enum Progress {
-    /// It is done with, whether or not a packet left.
-    Sent,
-    /// It must wait. The driver calls [`Qp::send`] again when it can go.
-    Blocked,
-    /// It is longer than a datagram can be, which stops the send queue.
-    TooLong,
-}
-
-/// A datagram that has been written to a [`RecvBuffer`].
-pub struct Arrival {
-    /// The bytes of payload, which start at [`GRH_LEN`].
-    pub len: usize,
-    /// Whether there is a global route header before them.
-    pub has_grh: bool,
-    /// The sending queue pair.
-    pub source_qp: u32,
-    /// The sending port.
-    pub slid: u16,
-    /// The service level.
-    pub sl: u8,
-    /// The low bits of the LID that it was sent to.
-    pub path_bits: u8,
-    /// Its partition.
-    pub pkey_index: u16,
-    /// Immediate data.
-    pub immediate: Option<u32>,
-    /// Whether the sender asked for an event.
-    pub solicited: bool,
-}
-
-/// A work queue. Each of the two has a copy of the state and attributes, to be read under its own
-/// lock.
-struct Queue<T> {
-    ring: Ring<T>,
-    state: State,
-    attr: QpAttr,
-    psn: u32,
-}
-
-impl<T> Queue<T> {
-    fn new(ring: Ring<T>) -> Self {
-        Self {
-            ring,
-            state: State::Reset,
-            attr: QpAttr::default(),
-            psn: 0,
-        }
-    }
+/// What this crate keeps under a queue pair's lock.
+struct State {
+    sends: Sends,
+    /// There is none with a shared receive queue.
+    receives: Option<Receives>,
+    /// The receive that has been claimed, and its list.
+    claimed: Option<u64>,
+    claimed_list: KVec<Sge>,
+    /// When `worker` will run.
+    alarm: Option<Duration>,
+    /// A bit for each `ib_event_type` that the owner has yet to be told of.
+    events: u32,
+    /// Whether it has been told that no more receives will be claimed.
+    last_receive_told: bool,
 }
 
 /// A queue pair.
 ///
 /// # Invariants
 ///
-/// Once ib_core has freed `raw`, both queues are empty and neither completion queue names it.
+/// `raw` is valid while `inner` is filled, and until `worker` has been disabled.
 #[pin_data]
 pub struct Qp<D: Driver> {
     raw: *mut bindings::ib_qp,
-    number: u32,
+    number: Qpn,
+    service: Service,
     caps: bindings::ib_qp_cap,
     signal_all: bool,
+    domain: Domain,
+    device: Arc<DeviceData<D>>,
     send_cq: Arc<Cq<D>>,
     recv_cq: Arc<Cq<D>>,
+    srq: Option<Arc<Srq>>,
     #[pin]
-    sends: SpinLockIrq<Queue<SendRequest>>,
+    inner: SpinLockIrq<Option<(State, D::Qp)>>,
+    /// The owner's handlers run from here, under none of the device's locks.
     #[pin]
-    receives: SpinLockIrq<Queue<RecvBuffer>>,
+    worker: DelayedWork<Self>,
 }
 
-// SAFETY: `raw` is only copied into completions, and belongs to no thread.
+// SAFETY: ib_core's object, which `raw` leads to, belongs to no thread.
 unsafe impl<D: Driver> Send for Qp<D> {}
-// SAFETY: As above, and the queues are locked.
+// SAFETY: What changes is locked, and only fields of `raw` that do not change are read.
 unsafe impl<D: Driver> Sync for Qp<D> {}
 
 impl<D: Driver> Qp<D> {
     /// The number that the driver chose.
-    pub fn number(&self) -> u32 {
+    pub fn number(&self) -> Qpn {
         self.number
     }
 
-    /// The driver's data of the queue that receives complete on.
-    pub fn recv_cq(&self) -> &D::Cq {
-        &self.recv_cq.data
+    /// Calls `action` under the queue pair's lock, unless it has been destroyed.
+    pub fn with<R>(
+        self: &Arc<Self>,
+        action: impl FnOnce(&mut Queues<'_, D>, &mut D::Qp) -> R,
+    ) -> Option<R> {
+        let inner = &mut *self.inner.lock();
+        let (state, data) = inner.as_mut()?;
+        Some(action(&mut Queues { qp: self, state }, data))
     }
 
-    fn completion(
-        &self,
-        id: u64,
-        opcode: bindings::ib_wc_opcode,
-        status: bindings::ib_wc_status,
-    ) -> bindings::ib_wc {
-        let mut wc = bindings::ib_wc {
-            qp: self.raw,
-            opcode,
-            status,
-            port_num: PORT,
-            ..Default::default()
-        };
-        wc.__bindgen_anon_1.wr_id = id;
-        wc
-    }
-
-    fn flush_send(&self, id: u64) {
-        self.send_cq.push(
-            self.completion(id, bindings::IB_WC_SEND, bindings::IB_WC_WR_FLUSH_ERR),
-            false,
-        );
-    }
-
-    fn flush_receive(&self, id: u64) {
-        self.recv_cq.push(
-            self.completion(id, bindings::IB_WC_RECV, bindings::IB_WC_WR_FLUSH_ERR),
-            false,
-        );
-    }
-
-    /// Offers `transmit` each waiting request in turn, with its sequence number, until one is
-    /// blocked. It is called with interrupts off, and may call [`Self::receive`] of any queue pair.
-    pub fn send(&self, mut transmit: impl FnMut(&QpAttr, &SendRequest, u32) -> Progress) {
-        loop {
-            let queue = &mut *self.sends.lock();
-            let Some(request) = queue
-                .ring
-                .front()
-                .filter(|_| queue.state == State::ReadyToSend)
-            else {
-                return;
-            };
-            let status = match request
-                .memory
-                .keys_valid
-                .then(|| transmit(&queue.attr, request, queue.psn))
-            {
-                Some(Progress::Blocked) => return,
-                Some(Progress::Sent) => bindings::IB_WC_SUCCESS,
-                Some(Progress::TooLong) => bindings::IB_WC_LOC_LEN_ERR,
-                None => bindings::IB_WC_LOC_PROT_ERR,
-            };
-            let mut wc = self.completion(request.id, bindings::IB_WC_SEND, status);
-            wc.byte_len = u32::try_from(request.payload_len()).unwrap_or(u32::MAX);
-            let signalled = request.signalled || self.signal_all;
-            queue.ring.pop();
-            queue.psn = queue.psn.wrapping_add(1);
-
-            if signalled || status != bindings::IB_WC_SUCCESS {
-                self.send_cq.push(wc, false);
-            }
-            if status != bindings::IB_WC_SUCCESS {
-                queue.state = State::SendError;
-                while let Some(SendRequest { id, .. }) = queue.ring.pop() {
-                    self.flush_send(id);
+    /// # Safety
+    ///
+    /// `raw` must be valid.
+    unsafe fn tell_owner(&self, events: u32) {
+        let raw = self.raw;
+        for event in (0..u32::BITS).filter(|event| (events >> event) & 1 != 0) {
+            // SAFETY: By this function's requirements. The shared receive queue outlives its queue
+            // pairs, and only those that have one raise its event.
+            unsafe {
+                let (handler, context, element) = match (event, (*raw).srq) {
+                    (bindings::IB_EVENT_SRQ_LIMIT_REACHED, srq) => (
+                        (*srq).event_handler,
+                        (*srq).srq_context,
+                        bindings::ib_event__bindgen_ty_1 { srq },
+                    ),
+                    _ => (
+                        (*raw).event_handler,
+                        (*raw).qp_context,
+                        bindings::ib_event__bindgen_ty_1 { qp: raw },
+                    ),
+                };
+                if let Some(handler) = handler {
+                    handler(
+                        &mut bindings::ib_event {
+                            device: (*raw).device,
+                            element,
+                            event,
+                        },
+                        context,
+                    );
                 }
             }
         }
     }
+}
 
-    /// If the queue pair is in a state to receive, offers `deliver` its next buffer, if it has one.
-    /// Returning an arrival uses the buffer up. `deliver` is called with interrupts off.
-    pub fn receive(
-        &self,
-        deliver: impl FnOnce(&QpAttr, Option<&mut RecvBuffer>) -> Option<Arrival>,
-    ) {
-        let queue = &mut *self.receives.lock();
-        if matches!(queue.state, State::Reset | State::Init | State::Error) {
-            return;
-        }
-        let Some(arrival) = deliver(&queue.attr, queue.ring.front()) else {
-            return;
-        };
-        let Some(buffer) = queue.ring.pop() else {
-            return;
-        };
+impl_has_delayed_work! {
+    impl{D: Driver} HasDelayedWork<Self> for Qp<D> { self.worker }
+}
 
-        let mut wc = self.completion(buffer.id, bindings::IB_WC_RECV, bindings::IB_WC_SUCCESS);
-        // The owner trusts this length, whatever the driver claims.
-        wc.byte_len = arrival.len.saturating_add(GRH_LEN).min(buffer.capacity()) as u32;
-        wc.src_qp = arrival.source_qp;
-        wc.slid = arrival.slid.into();
-        wc.sl = arrival.sl;
-        wc.dlid_path_bits = arrival.path_bits;
-        wc.pkey_index = arrival.pkey_index;
-        if arrival.has_grh {
-            wc.wc_flags |= bindings::IB_WC_GRH as c_int;
-        }
-        if let Some(immediate) = arrival.immediate {
-            wc.wc_flags |= bindings::IB_WC_WITH_IMM as c_int;
-            wc.ex.imm_data = immediate.to_be();
-        }
-        self.recv_cq.push(wc, arrival.solicited);
-    }
+impl<D: Driver> WorkItem for Qp<D> {
+    type Pointer = Arc<Self>;
 
-    /// Moves to `state`. Reset forgets every request and completion, and Error flushes requests.
-    fn enter(
-        &self,
-        state: State,
-        sends: &mut Queue<SendRequest>,
-        receives: &mut Queue<RecvBuffer>,
-    ) {
-        (sends.state, receives.state) = (state, state);
-        match state {
-            State::Reset => {
-                sends.ring.retain(|_| false);
-                receives.ring.retain(|_| false);
-                self.send_cq.purge(self.raw);
-                self.recv_cq.purge(self.raw);
-            }
-            State::Error => {
-                while let Some(SendRequest { id, .. }) = sends.ring.pop() {
-                    self.flush_send(id);
-                }
-                while let Some(RecvBuffer { id, .. }) = receives.ring.pop() {
-                    self.flush_receive(id);
-                }
-            }
-            _ => {}
-        }
-    }
-
-    /// Makes ready for ib_core to free `raw`.
-    fn retire(&self) {
-        // The last reference may go with interrupts off, where a large ring cannot be freed.
-        let _rings = {
-            let (sends, receives) = (&mut *self.sends.lock(), &mut *self.receives.lock());
-            self.enter(State::Reset, sends, receives);
-            (mem::take(&mut sends.ring), mem::take(&mut receives.ring))
-        };
+    fn run(this: Arc<Self>) {
+        let events = this.with(|queues, data| {
+            queues.state.alarm = None;
+            this.device.driver.expire_qp(queues, data);
+            mem::take(&mut queues.state.events)
+        });
+        // SAFETY: The worker is running, so by the type's invariant `raw` is valid.
+        unsafe { this.tell_owner(events.unwrap_or(0)) };
     }
 }

@@ -3,11 +3,10 @@
 //! A device's time with ib_core.
 
 use crate::{
-    ah, bindings, cq, device, mad,
+    ah, bindings, cq, device, mad, mapped,
+    mr::{self, Regions, LOCAL_DMA_KEY},
     object::{DeviceData, DeviceObject, Quotas},
-    port, qp, stats,
-    wr::LOCAL_DMA_LKEY,
-    Driver, Events,
+    port, qp, srq, stats, Driver, Events,
 };
 use core::{marker::PhantomData, ptr};
 use kernel::{
@@ -54,7 +53,10 @@ fn operations<D: Driver>() -> Result<KBox<bindings::ib_device_ops>> {
         ah::fill_ops::<D>,
         cq::fill_ops::<D>,
         device::fill_ops::<D>,
+        mapped::fill_ops,
+        mr::fill_ops::<D>,
         port::fill_ops::<D>,
+        srq::fill_ops::<D>,
         qp::fill_ops::<D>,
         stats::fill_ops::<D>,
     ] {
@@ -84,8 +86,10 @@ impl<'bound, D: Driver> Registration<'bound, D> {
             driver,
             attr,
             quotas: Quotas::default(),
+            regions: Regions::new(attr.max_mr)?,
             counters: stats::Names::new::<D>()?,
         };
+        let data = Arc::new(data, GFP_KERNEL)?;
 
         // SAFETY: The size is at least that of the C structure.
         let raw = unsafe { bindings::rdma_rs_alloc_device(DeviceObject::<D>::SIZE) };
@@ -103,12 +107,15 @@ impl<'bound, D: Driver> Registration<'bound, D> {
             (*raw).node_desc = attr.description;
             (*raw).phys_port_cnt = 1;
             (*raw).num_comp_vectors = vectors;
-            (*raw).local_dma_lkey = LOCAL_DMA_LKEY;
+            (*raw).local_dma_lkey = LOCAL_DMA_KEY.0;
+            // The provider has the kernel post its sends and arm its queues.
+            (*raw).uverbs_cmd_mask |= (1 << bindings::IB_USER_VERBS_CMD_POST_SEND)
+                | (1 << bindings::IB_USER_VERBS_CMD_REQ_NOTIFY_CQ);
             (*raw).set_use_cq_dim(1);
             Allocation(raw, PhantomData)
         };
         // SAFETY: The device is set up, and its operations suit its data. Without a DMA device its
-        // clients pass kernel addresses, as `wr` expects.
+        // clients pass kernel addresses, as `mr` expects.
         to_result(unsafe {
             bindings::ib_register_device(raw, name.as_char_ptr(), ptr::null_mut())
         })?;

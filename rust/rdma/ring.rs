@@ -52,10 +52,6 @@ impl<T> Ring<T> {
         Ok(())
     }
 
-    pub(crate) fn front(&mut self) -> Option<&mut T> {
-        self.slots.get_mut(self.head)?.as_mut()
-    }
-
     pub(crate) fn pop(&mut self) -> Option<T> {
         let item = self.slots.get_mut(self.head)?.take()?;
         self.head = self.slot(1)?;

@@ -1,197 +1,198 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Work requests, and the memory that they lend to the device.
+//! Requests to send, as clients post them.
 
-use crate::{ah::AhObject, bindings, AddressVector};
-use core::ops::Range;
+use crate::{ah::AhObject, bindings};
 use kernel::prelude::*;
+use rhfi_verbs::{Access, Atomic, Destination, Key, Operation, Remote, Request, Service, Tag};
+use rhfi_wire::{QKey, Qpn};
 
-/// The most pieces of memory in one request.
-pub const MAX_SGE: usize = 8;
+/// The most elements of a scatter/gather list.
+pub const MAX_SGE: u32 = 30;
 
-/// The room for a global route header at the start of every datagram's receive buffer.
-pub const GRH_LEN: usize = size_of::<bindings::ib_grh>();
-
-/// The key of kernel memory.
-pub(crate) const LOCAL_DMA_LKEY: u32 = 0;
-
-/// The scatter/gather list of an outstanding request.
+/// The scatter/gather list of a request, unless it is longer than `max`.
 ///
-/// # Invariants
+/// # Safety
 ///
-/// Each piece is kernel memory that the request's poster has lent to the device. The list is
-/// dropped no later than the request's completion can be polled.
-pub(crate) struct Memory {
-    /// Addresses and lengths.
-    pieces: [(usize, usize); MAX_SGE],
-    len: usize,
-    /// A list with a wrong key has no pieces.
-    pub(crate) keys_valid: bool,
-}
-
-impl Memory {
-    /// # Safety
-    ///
-    /// `list` and `count` must be those of a request that is being posted, and the caller must
-    /// keep the type's invariant.
-    unsafe fn new(list: *const bindings::ib_sge, count: c_int, max: u32) -> Result<Self> {
-        let count = u32::try_from(count)
-            .ok()
-            .filter(|&count| count <= max)
-            .ok_or(EINVAL)?;
-        let mut memory = Self {
-            pieces: [(0, 0); MAX_SGE],
-            len: 0,
-            keys_valid: true,
-        };
-        for (piece, index) in memory.pieces.iter_mut().zip(0..count as usize) {
-            // SAFETY: The list has `count` entries.
-            let entry = unsafe { &*list.add(index) };
-            if entry.length == 0 {
-                continue;
-            }
-            if entry.lkey != LOCAL_DMA_LKEY {
-                return Ok(Self {
-                    pieces: [(0, 0); MAX_SGE],
-                    len: 0,
-                    keys_valid: false,
-                });
-            }
-            // The device has no DMA device, so its DMA addresses are kernel addresses.
-            *piece = (entry.addr as usize, entry.length as usize);
-            memory.len = memory.len.saturating_add(entry.length as usize);
-        }
-        Ok(memory)
-    }
-
-    /// The addresses of the parts of `range`, each with its place relative to the range's start.
-    fn parts(&self, range: Range<usize>) -> impl Iterator<Item = (*mut u8, Range<usize>)> + '_ {
-        let mut next = 0usize;
-        self.pieces.iter().filter_map(move |&(address, len)| {
-            let first = next;
-            next = first.saturating_add(len);
-            let (start, end) = (first.max(range.start), next.min(range.end));
-            let address = address.wrapping_add(start.checked_sub(first)?) as *mut u8;
-            (start < end).then_some((
-                address,
-                start.checked_sub(range.start)?..end.checked_sub(range.start)?,
-            ))
-        })
+/// `start` and `count` must be those of a request that is being posted during `'a`.
+pub(crate) unsafe fn list<'a>(
+    start: *const bindings::ib_sge,
+    count: c_int,
+    max: u32,
+) -> Result<&'a [bindings::ib_sge]> {
+    match u32::try_from(count)
+        .ok()
+        .filter(|&count| count <= max)
+        .ok_or(EINVAL)?
+    {
+        0 => Ok(&[]),
+        // SAFETY: By this function's requirements.
+        count => Ok(unsafe { core::slice::from_raw_parts(start, count as usize) }),
     }
 }
 
-/// A request to send a datagram.
-pub struct SendRequest {
-    /// The receiving port.
-    pub address: AddressVector,
-    /// The receiving queue pair.
-    pub remote_qpn: u32,
-    /// Its key.
-    pub remote_qkey: u32,
-    /// The partition, for QP0 and QP1.
-    pub pkey_index: u16,
-    /// Whether to ask the receiver for a completion event.
-    pub solicited: bool,
-    /// Immediate data.
-    pub immediate: Option<u32>,
+/// A request without its list.
+#[derive(Clone, Copy)]
+pub(crate) struct Posted {
     pub(crate) id: u64,
     pub(crate) signalled: bool,
-    pub(crate) memory: Memory,
+    pub(crate) request: Request,
+    /// The region that it registers or invalidates, and the rights to register that with.
+    pub(crate) region: (Remote, Access),
 }
 
-impl SendRequest {
-    /// # Safety
-    ///
-    /// `raw` must be being posted to a datagram queue pair. The result must be dropped no later
-    /// than its completion can be polled.
-    pub(crate) unsafe fn new(raw: *const bindings::ib_send_wr, max_sge: u32) -> Result<Self> {
-        // SAFETY: By this function's requirements.
-        let wr = unsafe { &*raw };
-        let immediate = match wr.opcode {
-            bindings::IB_WR_SEND => None,
-            // SAFETY: The opcode says which member is in use.
-            bindings::IB_WR_SEND_WITH_IMM => Some(u32::from_be(unsafe { wr.ex.imm_data })),
-            _ => return Err(EINVAL),
-        };
-        let flag = |flag: c_int| wr.send_flags & flag != 0;
-        // SAFETY: A send on a datagram queue pair is the first field of an `ib_ud_wr`.
-        let ud = unsafe { &*raw.cast::<bindings::ib_ud_wr>() };
-        if ud.ah.is_null() || flag(bindings::IB_SEND_INLINE) {
-            return Err(EINVAL);
-        }
-        Ok(Self {
-            // SAFETY: The poster keeps its handle alive, and that is of this device.
-            address: *unsafe { AhObject::get(ud.ah) },
-            remote_qpn: ud.remote_qpn,
-            remote_qkey: ud.remote_qkey,
-            pkey_index: ud.pkey_index,
-            solicited: flag(bindings::IB_SEND_SOLICITED),
-            immediate,
-            // SAFETY: The identifier is 64 bits in either view.
-            id: unsafe { wr.__bindgen_anon_1.wr_id },
-            signalled: flag(bindings::IB_SEND_SIGNALED),
-            // SAFETY: By this function's requirements.
-            memory: unsafe { Memory::new(wr.sg_list, wr.num_sge, max_sge) }?,
-        })
-    }
-
-    /// The bytes of payload.
-    pub fn payload_len(&self) -> usize {
-        self.memory.len
-    }
-
-    /// Copies the payload, or as much of it as fits, to `out`.
-    pub fn read(&self, out: &mut [u8]) {
-        for (address, place) in self.memory.parts(0..out.len()) {
-            if let Some(out) = out.get_mut(place) {
-                // SAFETY: By the invariant of `Memory`, this many bytes at `address` are lent.
-                unsafe {
-                    out.as_mut_ptr()
-                        .copy_from_nonoverlapping(address, out.len())
-                };
-            }
+impl Posted {
+    /// A request that is only there to be flushed.
+    pub(crate) const fn empty(id: u64) -> Self {
+        Self {
+            id,
+            signalled: true,
+            request: Request {
+                operation: Operation::Send(Tag::None),
+                len: 0,
+                solicited: false,
+                fenced: false,
+            },
+            region: (
+                Remote {
+                    address: 0,
+                    key: Key(0),
+                },
+                Access::NONE,
+            ),
         }
     }
-}
 
-/// The memory of a request to receive.
-pub struct RecvBuffer {
-    pub(crate) id: u64,
-    pub(crate) memory: Memory,
-}
-
-impl RecvBuffer {
+    /// Reads a request and its list.
+    ///
     /// # Safety
     ///
-    /// `wr` must be being posted. The result must be dropped no later than its completion can be
-    /// polled.
-    pub(crate) unsafe fn new(wr: &bindings::ib_recv_wr, max_sge: u32) -> Result<Self> {
-        // SAFETY: By this function's requirements. The identifier is 64 bits in either view.
-        let (id, memory) = unsafe {
+    /// During `'a`, `raw` must be being posted to a queue pair of `service` in the domain `pd`.
+    pub(crate) unsafe fn new<'a>(
+        raw: *const bindings::ib_send_wr,
+        service: Service,
+        pd: *mut bindings::ib_pd,
+        max_sge: u32,
+    ) -> Result<(Self, &'a [bindings::ib_sge])> {
+        // SAFETY: By this function's requirements. Both unions are of integers.
+        let (wr, id, word) = unsafe {
             (
-                wr.__bindgen_anon_1.wr_id,
-                Memory::new(wr.sg_list, wr.num_sge, max_sge)?,
+                &*raw,
+                (*raw).__bindgen_anon_1.wr_id,
+                (*raw).ex.invalidate_rkey,
             )
         };
-        memory
-            .keys_valid
-            .then_some(Self { id, memory })
-            .ok_or(EINVAL)
+        let with_immediate = [
+            bindings::IB_WR_SEND_WITH_IMM,
+            bindings::IB_WR_RDMA_WRITE_WITH_IMM,
+        ];
+        let immediate = with_immediate
+            .contains(&wr.opcode)
+            .then_some(u32::from_be(word));
+        let remote = |address, key| Remote {
+            address,
+            key: Key(key),
+        };
+        let mut posted = Self::empty(id);
+
+        let operation = match wr.opcode {
+            bindings::IB_WR_SEND | bindings::IB_WR_SEND_WITH_IMM if !service.is_connected() => {
+                // SAFETY: A send on a datagram queue pair is the first field of an `ib_ud_wr`.
+                Operation::Datagram(unsafe { destination(&*raw.cast(), pd) }?, immediate)
+            }
+            _ if !service.is_connected() => return Err(EINVAL),
+            bindings::IB_WR_SEND | bindings::IB_WR_SEND_WITH_IMM => {
+                Operation::Send(immediate.map_or(Tag::None, Tag::Immediate))
+            }
+            bindings::IB_WR_SEND_WITH_INV => Operation::Send(Tag::Invalidate(Key(word))),
+            bindings::IB_WR_RDMA_WRITE
+            | bindings::IB_WR_RDMA_WRITE_WITH_IMM
+            | bindings::IB_WR_RDMA_READ => {
+                // SAFETY: The opcode says what the request is the first field of.
+                let rdma = unsafe { &*raw.cast::<bindings::ib_rdma_wr>() };
+                match remote(rdma.remote_addr, rdma.rkey) {
+                    place if wr.opcode == bindings::IB_WR_RDMA_READ => Operation::Read(place),
+                    place => Operation::Write(place, immediate),
+                }
+            }
+            bindings::IB_WR_ATOMIC_CMP_AND_SWP | bindings::IB_WR_ATOMIC_FETCH_AND_ADD => {
+                // SAFETY: As above.
+                let atomic = unsafe { &*raw.cast::<bindings::ib_atomic_wr>() };
+                let operation = match wr.opcode {
+                    bindings::IB_WR_ATOMIC_FETCH_AND_ADD => Atomic::Add(atomic.compare_add),
+                    _ => Atomic::Swap {
+                        expected: atomic.compare_add,
+                        new: atomic.swap,
+                    },
+                };
+                Operation::Atomic(remote(atomic.remote_addr, atomic.rkey), operation)
+            }
+            bindings::IB_WR_REG_MR => {
+                // SAFETY: As above, and the poster keeps its region alive.
+                let (key, access, start, own_key) = unsafe {
+                    let wr = &*raw.cast::<bindings::ib_reg_wr>();
+                    (wr.key, wr.access, (*wr.mr).iova, (*wr.mr).lkey)
+                };
+                if Key(key).index() != Key(own_key).index() {
+                    return Err(EINVAL);
+                }
+                posted.region = (remote(start, key), Access::from_raw(access as u32));
+                Operation::Register
+            }
+            bindings::IB_WR_LOCAL_INV => {
+                posted.region.0.key = Key(word);
+                Operation::Invalidate
+            }
+            _ => return Err(EINVAL),
+        };
+        let sges = match operation {
+            _ if !operation.suits(service) => return Err(EINVAL),
+            Operation::Register | Operation::Invalidate => &[],
+            // SAFETY: By this function's requirements.
+            _ => unsafe { list(wr.sg_list, wr.num_sge, max_sge) }?,
+        };
+
+        let flag = |flag: c_int| wr.send_flags & flag != 0;
+        posted.signalled = flag(bindings::IB_SEND_SIGNALED);
+        posted.request = Request {
+            operation,
+            len: sges
+                .iter()
+                .map(|sge| sge.length)
+                .fold(0, u32::saturating_add),
+            solicited: flag(bindings::IB_SEND_SOLICITED),
+            fenced: flag(bindings::IB_SEND_FENCE),
+        };
+        Ok((posted, sges))
     }
 
-    /// The bytes that it has room for.
-    pub fn capacity(&self) -> usize {
-        self.memory.len
-    }
-
-    /// Has `fill` write each part of `range` that the buffer has, given its offset in the range.
-    pub fn write(&mut self, range: Range<usize>, mut fill: impl FnMut(usize, &mut [u8])) {
-        for (address, place) in self.memory.parts(range) {
-            // SAFETY: By the invariant of `Memory`, these bytes are lent to the device, and the
-            // poster may not touch them until the request completes.
-            fill(place.start, unsafe {
-                core::slice::from_raw_parts_mut(address, place.len())
-            });
+    /// The opcode of its completion.
+    pub(crate) fn completion_opcode(&self) -> bindings::ib_wc_opcode {
+        match self.request.operation {
+            Operation::Datagram(..) | Operation::Send(_) => bindings::IB_WC_SEND,
+            Operation::Write(..) => bindings::IB_WC_RDMA_WRITE,
+            Operation::Read(_) => bindings::IB_WC_RDMA_READ,
+            Operation::Atomic(_, Atomic::Add(_)) => bindings::IB_WC_FETCH_ADD,
+            Operation::Atomic(_, Atomic::Swap { .. }) => bindings::IB_WC_COMP_SWAP,
+            Operation::Register => bindings::IB_WC_REG_MR,
+            Operation::Invalidate => bindings::IB_WC_LOCAL_INV,
         }
     }
+}
+
+/// # Safety
+///
+/// `wr` must be being posted.
+unsafe fn destination(wr: &bindings::ib_ud_wr, pd: *mut bindings::ib_pd) -> Result<Destination> {
+    // SAFETY: The poster keeps its handle alive.
+    if wr.ah.is_null() || unsafe { (*wr.ah).pd } != pd {
+        return Err(EINVAL);
+    }
+    Ok(Destination {
+        // SAFETY: The handle is in a domain of this device, so it was made here.
+        address: *unsafe { AhObject::get(wr.ah) },
+        qp: Qpn::new(wr.remote_qpn),
+        qkey: QKey::new(wr.remote_qkey),
+        pkey_index: wr.pkey_index,
+    })
 }

@@ -29,6 +29,12 @@ rhfi_bits::fields! {
         CHECK_GENERATION: bool = 18;
     }
 
+    /// [`Reg::SendDmaMemory`](crate::Reg::SendDmaMemory): the engine's part of the chip's memory.
+    memory {
+        FIRST: usize = 11:0;
+        BLOCKS: usize = 27:16;
+    }
+
     /// The first word of a descriptor.
     piece {
         ADDRESS: u64 = 47:0;

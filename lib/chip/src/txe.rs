@@ -180,6 +180,14 @@ pub const NO_LANE: u8 = 12;
 /// The link credits that an HFI's receive buffer is worth, at 64 bytes each.
 pub const LINK_CREDITS: u16 = 0x880;
 
+/// How many of the blocks that a context has been `filled` with may still be in it, by its word of
+/// [`credit_return`]. One that has halted is not full but closed, and has no such number.
+pub fn blocks_in_use(credits: u64, filled: u64) -> Option<usize> {
+    let sent = credit_return::COUNTER.get(credits) as u64;
+    (!credit_return::HALTED.get(credits))
+        .then_some((filled.wrapping_sub(sent) & credit_return::COUNTER.max()) as usize)
+}
+
 /// The register and field that limit the length of a packet on `vl`, in dwords.
 pub fn max_dwords(vl: Vl) -> Option<(Reg, crate::Field<usize>)> {
     const BITS: u32 = 12;

@@ -22,3 +22,14 @@ proptest! {
         prop_assert!((79..=(u64::from(micros) * 1000).max(79)).contains(&moderation.nanos()));
     }
 }
+
+#[test]
+fn a_halted_send_context_is_closed_and_not_full() {
+    use rhfi_chip::txe::{blocks_in_use, credit_return};
+    let credits = credit_return::COUNTER.put(2040);
+    assert_eq!(blocks_in_use(credits, 2048 + 504), Some(512));
+    assert_eq!(
+        blocks_in_use(credits | credit_return::HALTED.mask(), 2048 + 504),
+        None
+    );
+}

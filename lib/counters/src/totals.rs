@@ -27,6 +27,10 @@ pub enum Counter {
     ConfigErrors,
     /// Errors inside the chip that could not be corrected.
     UncorrectableErrors,
+    /// Packets that arrived marked as having met congestion.
+    RcvFecn,
+    /// Packets that arrived telling of congestion in the other direction.
+    RcvBecn,
     /// Flits sent.
     XmitFlits,
     /// Flits received.

@@ -174,6 +174,7 @@ impl Config {
         Self {
             endpoint: Endpoint {
                 state: PortState::Down,
+                omni_path: false,
                 lid: Lid::default(),
                 lmc: 0,
                 gid: Gid {

@@ -6,6 +6,8 @@ use rhfi_wire::{Gid, Lid, Mtu, PKey, PortState, Sc, Sl, Vl};
 
 /// The length of a port's partition table.
 pub const PKEYS: usize = 16;
+/// The length of a port's table of GIDs.
+pub const GIDS: usize = 2;
 /// The index that a subnet management packet has if it is in none of the port's partitions.
 pub const NO_PARTITION: u16 = PKEYS as u16;
 
@@ -56,6 +58,8 @@ impl Channels {
 pub struct Endpoint {
     /// What may pass.
     pub state: PortState,
+    /// Whether the manager is one of Omni-Path, whose ports use 31 bits of a sequence number.
+    pub omni_path: bool,
     /// The first of the port's addresses.
     pub lid: Lid,
     /// The number of low address bits that select a path to the port.
@@ -74,8 +78,19 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// The bits of an address that select a path.
-    pub fn path_mask(&self) -> u16 {
-        !u16::MAX.wrapping_shl(self.lmc.into())
+    pub fn path_mask(&self) -> u32 {
+        !u32::MAX.wrapping_shl(self.lmc.into())
+    }
+
+    /// Entry `index` of the table of GIDs. On Omni-Path, the second stands for the port's LID.
+    pub fn gid(&self, index: usize) -> Option<Gid> {
+        match index {
+            0 => Some(self.gid),
+            1 if self.omni_path && self.lid.is_unicast() => {
+                Some(Gid::of_lid(self.gid.prefix, self.lid))
+            }
+            _ => None,
+        }
     }
 
     /// Whether `lid` is one of the port's addresses.

@@ -1,14 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 
-//! Transport rules, free of I/O: how datagrams are addressed, and which are accepted.
+//! The InfiniBand transport: RC, UC and UD queue pairs, in 9B and 16B packets.
+//!
+//! A [`QueuePair`] does no I/O, allocates nothing and reads no clock. Each call gets a [`Context`]:
+//! its queues and memory, the wire, and what its port has been set to.
 
 #![cfg_attr(not(CONFIG_RUST), no_std)]
 #![forbid(unsafe_code)]
 #![deny(clippy::arithmetic_side_effects, clippy::indexing_slicing)]
 #![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+mod assembly;
+mod completer;
+mod context;
+mod datagram;
 mod endpoint;
+mod qp;
 pub mod qpn;
-pub mod ud;
+mod requester;
+mod responder;
+mod route;
+mod timers;
 
-pub use endpoint::{Channels, Endpoint, NO_PARTITION, PKEYS};
+pub use context::{Context, Incident, Payload, Stalled, Wire};
+pub use endpoint::{Channels, Endpoint, GIDS, NO_PARTITION, PKEYS};
+pub use qp::QueuePair;

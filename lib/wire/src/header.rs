@@ -2,7 +2,7 @@
 
 //! The headers of InfiniBand-format (9B) packets.
 
-use crate::{Guid, Layout, Lid, PKey, Psn, QKey, Qpn, Sl, Vl};
+use crate::{opcode::Extensions, Guid, Layout, Lid, PKey, Psn, QKey, Qpn, Sl, Vl};
 
 /// The length of the invariant CRC that ends a packet.
 pub const ICRC_LEN: usize = size_of::<u32>();
@@ -40,16 +40,19 @@ rhfi_bits::layout! {
     pub struct Bth [12] {
         opcode: u8 = 0 + 8;
         solicited: bool = 8 + 1;
+        /// In a 16B packet, the top bit of `pad`.
         migrated: bool = 9 + 1;
         /// The bytes that fill the payload up to a whole dword.
         pad: usize = 10 + 2;
         version: u8 = 12 + 4;
         pkey: PKey = 16 + 16;
-        /// The congestion bits, which switches may change.
-        congestion: u8 = 32 + 8;
+        /// A switch has seen congestion on this packet's way. In a 16B packet, `migrated`.
+        fecn: bool = 32 + 1;
+        /// The sender has had a packet with `fecn`.
+        becn: bool = 33 + 1;
         dest_qp: Qpn = 40 + 24;
         ack_request: bool = 64 + 1;
-        psn: Psn = 72 + 24;
+        psn: Psn = 65 + 31;
     }
 
     /// The datagram extended transport header.
@@ -99,7 +102,7 @@ rhfi_bits::codes! {
 }
 
 impl Bth {
-    /// Where `congestion` is.
+    /// Where the congestion bits are, which switches may change.
     pub const CONGESTION_BYTE: usize = 4;
 }
 
@@ -108,75 +111,6 @@ impl Grh {
     pub const VERSION: u8 = 6;
     /// The value of `next` before a base transport header.
     pub const NEXT_BTH: u8 = 0x1b;
-}
-
-/// Opcodes of the base transport header: a service in the top three bits, and an operation.
-pub mod opcode {
-    /// The bits that name the service.
-    pub const SERVICE_MASK: u8 = 0xe0;
-    /// The reliable connected service.
-    pub const RC: u8 = 0x00;
-    /// The unreliable connected service.
-    pub const UC: u8 = 0x20;
-    /// The unreliable datagram service.
-    pub const UD: u8 = 0x60;
-
-    rhfi_bits::codes! {
-        /// What a packet does, and where it stands in its message.
-        pub enum Operation: u8 {
-            SendFirst = 0x00,
-            SendMiddle = 0x01,
-            SendLast = 0x02,
-            SendLastImmediate = 0x03,
-            SendOnly = 0x04,
-            SendOnlyImmediate = 0x05,
-            WriteFirst = 0x06,
-            WriteMiddle = 0x07,
-            WriteLast = 0x08,
-            WriteLastImmediate = 0x09,
-            WriteOnly = 0x0a,
-            WriteOnlyImmediate = 0x0b,
-            ReadRequest = 0x0c,
-            ReadResponseFirst = 0x0d,
-            ReadResponseMiddle = 0x0e,
-            ReadResponseLast = 0x0f,
-            ReadResponseOnly = 0x10,
-            Acknowledge = 0x11,
-            AtomicAcknowledge = 0x12,
-            CompareSwap = 0x13,
-            FetchAdd = 0x14,
-            SendLastInvalidate = 0x16,
-            SendOnlyInvalidate = 0x17,
-        }
-    }
-
-    /// A datagram.
-    pub const UD_SEND: u8 = UD | Operation::SendOnly.raw();
-    /// A datagram with immediate data.
-    pub const UD_SEND_IMMEDIATE: u8 = UD | Operation::SendOnlyImmediate.raw();
-}
-
-/// The length of the extended transport headers of `opcode`; zero if the opcode is unknown.
-pub fn extension_len(opcode: u8) -> usize {
-    use opcode::Operation::{self, *};
-
-    let operation = Operation::from_raw(opcode & !opcode::SERVICE_MASK);
-    match (opcode & opcode::SERVICE_MASK, operation) {
-        (opcode::UD, Some(SendOnly)) => Deth::LEN,
-        (opcode::UD, Some(SendOnlyImmediate)) => Deth::LEN + Immediate::LEN,
-        (opcode::RC | opcode::UC, Some(operation)) => match operation {
-            SendLastImmediate | SendOnlyImmediate | WriteLastImmediate => Immediate::LEN,
-            SendLastInvalidate | SendOnlyInvalidate => Immediate::LEN,
-            WriteFirst | WriteOnly | ReadRequest => Reth::LEN,
-            WriteOnlyImmediate => Reth::LEN + Immediate::LEN,
-            ReadResponseFirst | ReadResponseLast | ReadResponseOnly | Acknowledge => Aeth::LEN,
-            AtomicAcknowledge => Aeth::LEN + AtomicAckEth::LEN,
-            CompareSwap | FetchAdd => AtomicEth::LEN,
-            SendFirst | SendMiddle | SendLast | SendOnly => 0,
-            WriteMiddle | WriteLast | ReadResponseMiddle => 0,
-        },
-        _ => 0,
-    }
 }
 
 /// The headers that every transport packet starts with.
@@ -214,6 +148,6 @@ impl Common {
     pub fn payload_offset(&self) -> usize {
         self.bth_offset()
             .saturating_add(Bth::LEN)
-            .saturating_add(extension_len(self.bth.opcode))
+            .saturating_add(Extensions::of(self.bth.opcode).bytes())
     }
 }

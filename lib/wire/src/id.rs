@@ -39,14 +39,13 @@ macro_rules! numbers {
 }
 
 numbers! {
-    /// A local identifier: a port's address within its subnet.
-    Lid(u16, 16);
+
     /// A globally unique identifier of a node or port.
     Guid(u64, 64);
     /// A queue pair number.
     Qpn(u32, 24);
-    /// A packet sequence number.
-    Psn(u32, 24);
+    /// A packet sequence number. InfiniBand uses only 24 bits of it.
+    Psn(u32, 31);
     /// A partition key.
     PKey(u16, 16);
     /// A queue key.
@@ -59,15 +58,88 @@ numbers! {
     Vl(u8, 4);
 }
 
+/// A local identifier: a port's address within its subnet.
+///
+/// Packets have 16 or 24 bits for it, and in each form the multicast and permissive addresses are
+/// at the top. This is Omni-Path's 32-bit form.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Lid(u32);
+
+/// In a bit field a LID has the 16-bit form, and one that has none is zero.
+impl Bits for Lid {
+    #[inline]
+    fn from_bits(bits: u64) -> Self {
+        Self::from_9b(bits as u16)
+    }
+
+    #[inline]
+    fn to_bits(self) -> u64 {
+        self.to_9b().unwrap_or(0).into()
+    }
+}
+
 impl Lid {
     /// The first multicast address.
-    pub const MULTICAST_BASE: Self = Self(0xc000);
+    pub const MULTICAST_BASE: Self = Self(0xf000_0000);
     /// The address that every port accepts, for directed routes.
-    pub const PERMISSIVE: Self = Self(0xffff);
+    pub const PERMISSIVE: Self = Self(u32::MAX);
+
+    const MULTICAST_9B: u32 = 0xc000;
+    const MULTICAST_16B: u32 = 0xf0_0000;
+    const PERMISSIVE_16B: u32 = 0xff_ffff;
+
+    /// The LID whose 32-bit form is `raw`.
+    #[inline]
+    pub const fn new(raw: u32) -> Self {
+        Self(raw)
+    }
+
+    /// The 32-bit form.
+    #[inline]
+    pub const fn get(self) -> u32 {
+        self.0
+    }
+
+    fn widen(raw: u32, multicast: u32, permissive: u32) -> Self {
+        match raw.checked_sub(multicast) {
+            _ if raw == permissive => Self::PERMISSIVE,
+            Some(group) => Self(Self::MULTICAST_BASE.0 | group),
+            None => Self(raw),
+        }
+    }
+
+    fn narrow(self, multicast: u32, permissive: u32) -> Option<u32> {
+        match self.0.checked_sub(Self::MULTICAST_BASE.0) {
+            _ if self == Self::PERMISSIVE => Some(permissive),
+            Some(group) => group.checked_add(multicast).filter(|&raw| raw < permissive),
+            None => Some(self.0).filter(|&raw| raw < multicast),
+        }
+    }
+
+    /// The LID that a 9B packet has as `raw`.
+    pub fn from_9b(raw: u16) -> Self {
+        Self::widen(raw.into(), Self::MULTICAST_9B, u16::MAX.into())
+    }
+
+    /// The form for a 9B packet, if there is one.
+    pub fn to_9b(self) -> Option<u16> {
+        self.narrow(Self::MULTICAST_9B, u16::MAX.into())
+            .map(|raw| raw as u16)
+    }
+
+    /// The LID that a 16B packet has as `raw`.
+    pub fn from_16b(raw: u32) -> Self {
+        Self::widen(raw, Self::MULTICAST_16B, Self::PERMISSIVE_16B)
+    }
+
+    /// The form for a 16B packet, if there is one.
+    pub fn to_16b(self) -> Option<u32> {
+        self.narrow(Self::MULTICAST_16B, Self::PERMISSIVE_16B)
+    }
 
     /// Whether this is an address that a port can be given.
     pub fn is_unicast(self) -> bool {
-        self.0 != 0 && self < Self::MULTICAST_BASE
+        (1..Self::MULTICAST_16B).contains(&self.0)
     }
 
     /// Whether this is the address of a multicast group.
@@ -81,13 +153,8 @@ impl Qpn {
     pub const SMI: Self = Self(0);
     /// The queue pair of general services.
     pub const GSI: Self = Self(1);
-}
-
-impl Psn {
-    /// The number after this one.
-    pub const fn next(self) -> Self {
-        Self::new(self.0.wrapping_add(1))
-    }
+    /// Stands for every member of a multicast group.
+    pub const MULTICAST: Self = Self(0xff_ffff);
 }
 
 impl PKey {
@@ -187,6 +254,32 @@ pub struct Gid {
 impl Gid {
     /// The link-local prefix, which a port has until it is given another.
     pub const DEFAULT_PREFIX: u64 = 0xfe80 << 48;
+
+    /// The top of the GUID of a GID that stands for a LID, as Omni-Path has for those above 16 bits.
+    const LID_VENDOR: u64 = 0x00_066a << 40;
+
+    /// The GID that stands for `lid`.
+    pub fn of_lid(prefix: u64, lid: Lid) -> Self {
+        Self {
+            prefix,
+            guid: Guid(Self::LID_VENDOR | u64::from(lid.0)),
+        }
+    }
+
+    /// The LID that this stands for, if it stands for one.
+    pub fn lid(self) -> Option<Lid> {
+        (self.guid.0 >> 40 == Self::LID_VENDOR >> 40).then_some(Lid(self.guid.0 as u32))
+    }
+
+    /// Whether this is the GID of a multicast group.
+    pub fn is_multicast(self) -> bool {
+        self.prefix.leading_ones() >= u8::BITS
+    }
+
+    /// The GID as it is written.
+    pub fn to_bytes(self) -> [u8; 16] {
+        ((u128::from(self.prefix) << u64::BITS) | u128::from(self.guid.0)).to_be_bytes()
+    }
 
     /// The GID that is written as `bytes`.
     pub const fn from_bytes(bytes: [u8; 16]) -> Self {

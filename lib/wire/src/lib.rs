@@ -15,7 +15,8 @@ pub mod header16;
 mod id;
 mod link;
 pub mod mad;
-pub mod ud;
+pub mod opcode;
+pub mod packet;
 
 pub use id::{Gid, Guid, Lid, PKey, Psn, QKey, Qpn, Sc, Sl, Vl};
 pub use link::{LinkRate, Mtu, PhysState, PortState, Speed, Width};

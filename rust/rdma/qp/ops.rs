@@ -2,46 +2,37 @@
 
 //! The operations by which ib_core reaches a queue pair.
 
-use super::{Qp, QpAttr, QpKind, Queue, State};
+use super::{attr, Qp, QpObject, State};
 use crate::{
-    bindings,
-    cq::CqObject,
-    object::{device, Object},
-    ring::Ring,
-    Driver, RecvBuffer, SendRequest, MAX_SGE, PORT,
+    bindings, cq::CqObject, mr::Domain, object::device, receives::Receives, sends::Sends,
+    srq::SrqObject, user::User, wr::Posted, Driver, MAX_SGE,
 };
-use kernel::{error::from_result, new_spinlock_irq, prelude::*, sync::Arc};
-
-type QpObject<D> = Object<bindings::ib_qp, Arc<Qp<D>>>;
-
-const PSN_MASK: u32 = (1 << 24) - 1;
+use kernel::{error::from_result, new_delayed_work, new_spinlock_irq, prelude::*, sync::Arc};
+use rhfi_verbs::{QpState, Queues as _, Service};
+use rhfi_wire::{Gid, Lid};
 
 pub(crate) fn fill_ops<D: Driver>(ops: &mut bindings::ib_device_ops) {
     ops.size_ib_qp = QpObject::<D>::SIZE;
     ops.create_qp = Some(create::<D>);
-    ops.modify_qp = Some(modify::<D>);
-    ops.query_qp = Some(query::<D>);
+    ops.modify_qp = Some(attr::modify::<D>);
+    ops.query_qp = Some(attr::query::<D>);
     ops.destroy_qp = Some(destroy::<D>);
     ops.post_send = Some(post_send::<D>);
     ops.post_recv = Some(post_recv::<D>);
+    ops.attach_mcast = Some(attach::<D>);
+    ops.detach_mcast = Some(detach::<D>);
 }
 
-impl State {
-    fn from_raw(raw: bindings::ib_qp_state) -> Result<Self> {
-        use State::*;
-        let all = [
-            Reset,
-            Init,
-            ReadyToReceive,
-            ReadyToSend,
-            SendDrained,
-            SendError,
-            Error,
-        ];
-        all.into_iter()
-            .find(|&state| state as u32 == raw)
-            .ok_or(EINVAL)
-    }
+fn service(init: &bindings::ib_qp_init_attr) -> Result<Service> {
+    Ok(match init.qp_type {
+        _ if init.create_flags != 0 || !init.rwq_ind_tbl.is_null() => return Err(EOPNOTSUPP),
+        bindings::IB_QPT_SMI => Service::Smi,
+        bindings::IB_QPT_GSI => Service::Gsi,
+        bindings::IB_QPT_UD => Service::Ud,
+        bindings::IB_QPT_UC => Service::Uc,
+        bindings::IB_QPT_RC => Service::Rc,
+        _ => return Err(EOPNOTSUPP),
+    })
 }
 
 /// # Safety
@@ -50,165 +41,91 @@ impl State {
 unsafe extern "C" fn create<D: Driver>(
     raw: *mut bindings::ib_qp,
     init: *mut bindings::ib_qp_init_attr,
-    user: *mut bindings::ib_udata,
+    udata: *mut bindings::ib_udata,
 ) -> c_int {
     // SAFETY: By this function's requirements.
-    let (device, init) = unsafe { (device::<D>((*raw).device), &*init) };
+    let (device, pd, init, user) = unsafe {
+        (
+            device::<D>((*raw).device),
+            (*raw).pd,
+            &mut *init,
+            User::new(udata),
+        )
+    };
     from_result(|| {
-        let kind = match init.qp_type {
-            _ if !user.is_null() || init.create_flags != 0 || !init.srq.is_null() => {
-                return Err(EOPNOTSUPP)
-            }
-            bindings::IB_QPT_SMI => QpKind::Smi,
-            bindings::IB_QPT_GSI => QpKind::Gsi,
-            bindings::IB_QPT_UD => QpKind::Ud,
-            _ => return Err(EOPNOTSUPP),
-        };
+        let service = service(init)?;
+        init.cap.max_inline_data = 0;
+        if !init.srq.is_null() {
+            (init.cap.max_recv_wr, init.cap.max_recv_sge) = (0, 0);
+        }
         let caps = init.cap;
         if caps.max_send_wr.max(caps.max_recv_wr) > device.attr.max_qp_wr
-            || caps.max_send_sge.max(caps.max_recv_sge) as usize > MAX_SGE
-            || caps.max_inline_data != 0
+            || caps.max_send_sge.max(caps.max_recv_sge) > MAX_SGE
             || init.send_cq.is_null()
             || init.recv_cq.is_null()
         {
             return Err(EINVAL);
         }
-        // SAFETY: The caller keeps its completion queues alive, and they are of this device.
-        let (send_cq, recv_cq) = unsafe {
+        // SAFETY: The caller keeps its queues alive, and they are of this device.
+        let (send_cq, recv_cq, srq) = unsafe {
             (
                 CqObject::<D>::get(init.send_cq),
                 CqObject::<D>::get(init.recv_cq),
+                (!init.srq.is_null()).then(|| SrqObject::get(init.srq)),
             )
         };
+        // SAFETY: The ring is dropped by a failure below, or by `destroy`.
+        let receives = srq
+            .is_none()
+            .then(|| unsafe { Receives::new(caps.max_recv_wr, caps.max_recv_sge, user) })
+            .transpose()?;
+        let offset = receives
+            .as_ref()
+            .map_or(0, |receives| receives.ring.offset());
+        user.map_or(Ok(()), |user| user.respond(offset))?;
+        let state = State {
+            sends: Sends::new(caps.max_send_wr, caps.max_send_sge)?,
+            receives,
+            claimed: None,
+            claimed_list: KVec::with_capacity(
+                srq.map_or(caps.max_recv_sge, |srq| srq.max_sge) as usize,
+                GFP_KERNEL,
+            )?,
+            alarm: None,
+            events: 0,
+            last_receive_told: false,
+        };
 
-        let qp = device.driver.create_qp(kind, &recv_cq.data, |number| {
-            let init = try_pin_init!(Qp::<D> {
-                raw,
-                number,
-                caps,
-                signal_all: init.sq_sig_type == bindings::IB_SIGNAL_ALL_WR,
-                send_cq: send_cq.clone(),
-                recv_cq: recv_cq.clone(),
-                sends <- new_spinlock_irq!(Queue::new(Ring::new(caps.max_send_wr)?)),
-                receives <- new_spinlock_irq!(Queue::new(Ring::new(caps.max_recv_wr)?)),
-            });
-            Arc::pin_init(init, GFP_KERNEL)
+        let (number, data) = device
+            .driver
+            .create_qp(service, [&recv_cq.data, &send_cq.data])?;
+        let init = pin_init!(Qp::<D> {
+            raw,
+            number,
+            service,
+            caps,
+            signal_all: init.sq_sig_type == bindings::IB_SIGNAL_ALL_WR,
+            domain: Domain::new(pd, user.is_none()),
+            device: device.clone(),
+            send_cq: send_cq.clone(),
+            recv_cq: recv_cq.clone(),
+            srq: srq.cloned(),
+            inner <- new_spinlock_irq!(Some((state, data))),
+            worker <- new_delayed_work!("Qp::worker"),
+        });
+        let qp = Arc::pin_init(init, GFP_KERNEL).inspect_err(|_| {
+            device
+                .driver
+                .destroy_qp(number, service, [&recv_cq.data, &send_cq.data])
         })?;
-        // Another queue pair would put its own pointer into this one's completions.
-        if qp.raw != raw {
-            return Err(EINVAL);
-        }
+        device.driver.add_qp(qp.clone());
         // SAFETY: ib_core has just allocated `raw`, and frees it only after `destroy`.
         unsafe {
-            (*raw).qp_num = qp.number;
+            (*raw).qp_num = number.get();
             QpObject::put(raw, qp);
         }
         Ok(0)
     })
-}
-
-/// # Safety
-///
-/// Must be called by ib_core as the `modify_qp` of a device of `D`.
-unsafe extern "C" fn modify<D: Driver>(
-    raw: *mut bindings::ib_qp,
-    attr: *mut bindings::ib_qp_attr,
-    mask: c_int,
-    _udata: *mut bindings::ib_udata,
-) -> c_int {
-    // SAFETY: By this function's requirements.
-    let (device, qp, attr, qp_type) = unsafe {
-        (
-            device::<D>((*raw).device),
-            QpObject::<D>::get(raw),
-            &*attr,
-            (*raw).qp_type,
-        )
-    };
-    let has = |bits: u32| mask as u32 & bits != 0;
-    let pick = |bit, new, old| if has(bit) { new } else { old };
-    from_result(|| {
-        if has(!bindings::IB_QP_ATTR_STANDARD_BITS_MASK)
-            || (has(bindings::IB_QP_EN_SQD_ASYNC_NOTIFY) && attr.en_sqd_async_notify != 0)
-        {
-            return Err(EOPNOTSUPP);
-        }
-        {
-            let (sends, receives) = (&mut *qp.sends.lock(), &mut *qp.receives.lock());
-            let from = State::from_raw(pick(
-                bindings::IB_QP_CUR_STATE,
-                attr.cur_qp_state,
-                sends.state as u32,
-            ))?;
-            let to = State::from_raw(pick(bindings::IB_QP_STATE, attr.qp_state, from as u32))?;
-            let pkey_index = if has(bindings::IB_QP_PKEY_INDEX) {
-                attr.pkey_index
-            } else {
-                sends.attr.pkey_index
-            };
-            // SAFETY: The states and the type are valid, and the function only looks them up.
-            if !unsafe {
-                bindings::ib_modify_qp_is_ok(from as u32, to as u32, qp_type, mask as u32)
-            } || pkey_index >= device.attr.pkeys
-                || pick(bindings::IB_QP_PORT, attr.port_num, PORT) != PORT
-            {
-                return Err(EINVAL);
-            }
-            sends.attr = QpAttr {
-                qkey: pick(bindings::IB_QP_QKEY, attr.qkey, sends.attr.qkey),
-                pkey_index,
-            };
-            sends.psn = pick(bindings::IB_QP_SQ_PSN, attr.sq_psn, sends.psn);
-            receives.attr = sends.attr;
-            qp.enter(to, sends, receives);
-        }
-        // Requests that were posted while the queue was drained may go now.
-        device.driver.doorbell(qp);
-        Ok(0)
-    })
-}
-
-/// # Safety
-///
-/// Must be called by ib_core as the `query_qp` of a device of `D`.
-unsafe extern "C" fn query<D: Driver>(
-    raw: *mut bindings::ib_qp,
-    attr: *mut bindings::ib_qp_attr,
-    _mask: c_int,
-    init: *mut bindings::ib_qp_init_attr,
-) -> c_int {
-    // SAFETY: By this function's requirements.
-    let qp = unsafe { QpObject::<D>::get(raw) };
-    let sends = qp.sends.lock();
-    // SAFETY: By this function's requirements, `raw` is valid and the others are for the results.
-    unsafe {
-        attr.write(bindings::ib_qp_attr {
-            qp_state: sends.state as u32,
-            cur_qp_state: sends.state as u32,
-            qkey: sends.attr.qkey,
-            pkey_index: sends.attr.pkey_index,
-            sq_psn: sends.psn & PSN_MASK,
-            port_num: PORT,
-            cap: qp.caps,
-            ..Default::default()
-        });
-        init.write(bindings::ib_qp_init_attr {
-            event_handler: (*raw).registered_event_handler,
-            qp_context: (*raw).qp_context,
-            send_cq: (*raw).send_cq,
-            recv_cq: (*raw).recv_cq,
-            qp_type: (*raw).qp_type,
-            cap: qp.caps,
-            sq_sig_type: if qp.signal_all {
-                bindings::IB_SIGNAL_ALL_WR
-            } else {
-                bindings::IB_SIGNAL_REQ_WR
-            },
-            port_num: PORT,
-            ..Default::default()
-        });
-    }
-    0
 }
 
 /// # Safety
@@ -219,9 +136,22 @@ unsafe extern "C" fn destroy<D: Driver>(
     _udata: *mut bindings::ib_udata,
 ) -> c_int {
     // SAFETY: By this function's requirements.
-    let (device, qp) = unsafe { (device::<D>((*raw).device), QpObject::<D>::take(raw)) };
-    qp.retire();
-    device.driver.destroy_qp(&qp);
+    let qp = unsafe { QpObject::<D>::take(raw) };
+    // The last reference may go with interrupts off, where the queues cannot be freed.
+    let inner = qp.inner.lock().take();
+    kernel_ext::work::disable_delayed_sync(&qp);
+    qp.send_cq.purge(raw);
+    qp.recv_cq.purge(raw);
+    // This one is not about the queue pair, and will not come again.
+    let events = inner.map_or(0, |(state, _)| {
+        state.events & (1 << bindings::IB_EVENT_SRQ_LIMIT_REACHED)
+    });
+    // SAFETY: ib_core frees `raw` only after this call.
+    unsafe { qp.tell_owner(events) };
+    qp.device
+        .driver
+        .destroy_qp(qp.number, qp.service, [&qp.recv_cq.data, &qp.send_cq.data]);
+    qp.device.driver.fence();
     0
 }
 
@@ -234,32 +164,33 @@ unsafe extern "C" fn post_send<D: Driver>(
     bad: *mut *const bindings::ib_send_wr,
 ) -> c_int {
     // SAFETY: By this function's requirements.
-    let (device, qp) = unsafe { (device::<D>((*raw).device), QpObject::<D>::get(raw)) };
-    let status = from_result(|| {
-        let mut queue = qp.sends.lock();
-        // SAFETY: The list is valid during the call, and `bad` is for the result.
-        while let Some(wr) = unsafe { next.as_ref().inspect(|_| bad.write(next)) } {
-            // A request may be freed as soon as it has completed.
-            let (this, following) = (next, wr.next);
-            match queue.state {
-                State::Reset | State::Init | State::ReadyToReceive => return Err(EINVAL),
-                // Any opcode is flushed: `ib_drain_sq` posts an RDMA write.
-                State::SendError | State::Error => {
+    let (qp, pd) = unsafe { (QpObject::<D>::get(raw), (*raw).pd) };
+    let status = qp.with(|queues, data| {
+        let state = D::qp_state(data);
+        let status = from_result(|| {
+            // SAFETY: The list is valid during the call, and `bad` is for the result.
+            while let Some(wr) = unsafe { next.as_ref().inspect(|_| bad.write(next)) } {
+                let (posted, list) = match state {
+                    QpState::Reset | QpState::Init | QpState::ReadyToReceive => return Err(EINVAL),
+                    // Any opcode is flushed: `ib_drain_sq` posts an RDMA write.
                     // SAFETY: The identifier is 64 bits in either view.
-                    qp.flush_send(unsafe { wr.__bindgen_anon_1.wr_id })
-                }
-                State::ReadyToSend | State::SendDrained => {
-                    // SAFETY: It is being posted, and leaves the ring before it completes.
-                    let request = unsafe { SendRequest::new(this, qp.caps.max_send_sge) }?;
-                    queue.ring.push(request)?;
-                }
+                    QpState::SendError | QpState::Error => {
+                        (Posted::empty(unsafe { wr.__bindgen_anon_1.wr_id }), &[][..])
+                    }
+                    // SAFETY: It is being posted to this queue pair.
+                    QpState::ReadyToSend | QpState::SendDrained => {
+                        unsafe { Posted::new(next, qp.service, pd, qp.caps.max_send_sge) }?
+                    }
+                };
+                queues.state.sends.push(posted, list)?;
+                next = wr.next;
             }
-            next = following;
-        }
-        Ok(0)
+            Ok(0)
+        });
+        qp.device.driver.doorbell(queues, data);
+        status
     });
-    device.driver.doorbell(qp);
-    status
+    status.unwrap_or(EINVAL.to_errno())
 }
 
 /// # Safety
@@ -267,24 +198,64 @@ unsafe extern "C" fn post_send<D: Driver>(
 /// Must be called by ib_core as the `post_recv` of a device of `D`.
 unsafe extern "C" fn post_recv<D: Driver>(
     raw: *mut bindings::ib_qp,
-    mut next: *const bindings::ib_recv_wr,
+    first: *const bindings::ib_recv_wr,
     bad: *mut *const bindings::ib_recv_wr,
 ) -> c_int {
-    // SAFETY: By this function's requirements.
-    let qp = unsafe { QpObject::<D>::get(raw) };
-    from_result(|| {
-        let mut queue = qp.receives.lock();
-        // SAFETY: The list is valid during the call, and `bad` is for the result.
-        while let Some(wr) = unsafe { next.as_ref().inspect(|_| bad.write(next)) } {
-            // SAFETY: It is being posted, and leaves the ring before it completes.
-            let buffer = unsafe { RecvBuffer::new(wr, qp.caps.max_recv_sge) }?;
-            next = wr.next;
-            match queue.state {
-                State::Reset => return Err(EINVAL),
-                State::Error => qp.flush_receive(buffer.id),
-                _ => queue.ring.push(buffer)?,
-            }
+    // SAFETY: By this function's requirements. `bad` is for the result.
+    let qp = unsafe {
+        bad.write(first);
+        QpObject::<D>::get(raw)
+    };
+    let posted = qp.with(|queues, data| {
+        let state = D::qp_state(data);
+        let receives = queues
+            .state
+            .receives
+            .as_mut()
+            .filter(|_| state != QpState::Reset)
+            .ok_or(EINVAL)?;
+        // SAFETY: By this function's requirements.
+        let posted = unsafe { receives.post(first, bad) };
+        if state == QpState::Error {
+            queues.flush_receives();
         }
-        Ok(0)
+        posted
+    });
+    from_result(|| posted.ok_or(EINVAL)?.map(|()| 0))
+}
+
+/// # Safety
+///
+/// Must be called by ib_core as the `attach_mcast` of a device of `D`.
+unsafe extern "C" fn attach<D: Driver>(
+    raw: *mut bindings::ib_qp,
+    gid: *mut bindings::ib_gid,
+    lid: u16,
+) -> c_int {
+    // SAFETY: By this function's requirements. A GID is bytes in every view.
+    let (qp, gid) = unsafe { (QpObject::<D>::get(raw), Gid::from_bytes((*gid).raw)) };
+    from_result(|| {
+        qp.device
+            .driver
+            .attach(qp.number, gid, Lid::from_9b(lid))
+            .map(|()| 0)
+    })
+}
+
+/// # Safety
+///
+/// Must be called by ib_core as the `detach_mcast` of a device of `D`.
+unsafe extern "C" fn detach<D: Driver>(
+    raw: *mut bindings::ib_qp,
+    gid: *mut bindings::ib_gid,
+    lid: u16,
+) -> c_int {
+    // SAFETY: By this function's requirements. A GID is bytes in every view.
+    let (qp, gid) = unsafe { (QpObject::<D>::get(raw), Gid::from_bytes((*gid).raw)) };
+    from_result(|| {
+        qp.device
+            .driver
+            .detach(qp.number, gid, Lid::from_9b(lid))
+            .map(|()| 0)
     })
 }

@@ -9,7 +9,7 @@
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/module.h>
-#include <linux/vmalloc.h>
+#include <linux/slab.h>
 
 #include "endpoint.h"
 
@@ -39,12 +39,12 @@ MODULE_PARM_DESC(damaged, "The messages that arrived changed or out of order");
 
 struct slot {
 	struct ib_cqe cqe;
-	u8 bytes[sizeof(struct ib_grh) + MAX_SIZE];
+	u8 *bytes;
 };
 
 static struct ib_device *from_device, *to_device;
 static struct endpoint sender, receiver;
-static struct slot *slots;
+static struct slot slots[ENDPOINT_WRS];
 static u8 *message;
 
 /* Protects the counts above, and the variables below. */
@@ -84,7 +84,7 @@ static void top_up(void)
 
 static int post_slot(struct slot *slot)
 {
-	struct ib_sge sge = endpoint_sge(&receiver, slot->bytes, sizeof(slot->bytes));
+	struct ib_sge sge = endpoint_sge(&receiver, slot->bytes, sizeof(struct ib_grh) + size);
 	struct ib_recv_wr wr = { .wr_cqe = &slot->cqe, .sg_list = &sge, .num_sge = 1 };
 
 	memset(slot->bytes + sizeof(struct ib_grh), 0, size);
@@ -205,6 +205,29 @@ static struct ib_client client = {
 	.remove = remove_device,
 };
 
+static void free_buffers(void)
+{
+	for (int i = 0; i < ENDPOINT_WRS; i++)
+		kfree(slots[i].bytes);
+	kfree(message);
+}
+
+static int alloc_buffers(void)
+{
+	for (int i = 0; i < ENDPOINT_WRS; i++) {
+		slots[i].bytes = kmalloc(sizeof(struct ib_grh) + size, GFP_KERNEL);
+		if (!slots[i].bytes)
+			return -ENOMEM;
+	}
+
+	message = kmalloc(size, GFP_KERNEL);
+	if (!message)
+		return -ENOMEM;
+	for (int i = 0; i < size; i++)
+		message[i] = 1 + i % 251;
+	return 0;
+}
+
 static int __init load_init(void)
 {
 	bool softirq = !strcmp(poll, "softirq");
@@ -215,29 +238,21 @@ static int __init load_init(void)
 		return -EINVAL;
 	}
 
-	/* The message comes after the slots. */
-	slots = vcalloc(ENDPOINT_WRS + 1, sizeof(*slots));
-	if (!slots)
-		return -ENOMEM;
-	message = slots[ENDPOINT_WRS].bytes;
-	for (int i = 0; i < size; i++)
-		message[i] = 1 + i % 251;
-
-	ret = ib_register_client(&client);
+	ret = alloc_buffers() ?: ib_register_client(&client);
 	if (!ret) {
 		ret = start(softirq ? IB_POLL_SOFTIRQ : IB_POLL_WORKQUEUE);
 		if (ret)
 			ib_unregister_client(&client);
 	}
 	if (ret)
-		vfree(slots);
+		free_buffers();
 	return ret;
 }
 
 static void __exit load_exit(void)
 {
 	ib_unregister_client(&client);
-	vfree(slots);
+	free_buffers();
 }
 
 module_init(load_init);

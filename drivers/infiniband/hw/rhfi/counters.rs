@@ -45,6 +45,10 @@ pub(crate) const NAMES: &[&CStr] = &[
     c"XmitDscd",
     c"PktDrop",
     c"PioWait",
+    c"RcResend",
+    c"RcTimeOut",
+    c"RnrNak",
+    c"RcDupRew",
 ];
 
 /// A count that many CPUs add to.
@@ -127,9 +131,11 @@ impl Default for ConstraintErrors {
 }
 
 impl ConstraintErrors {
+    const PRESENT: u64 = 1 << (u16::BITS + u32::BITS);
+
     pub(crate) fn add(&self, Offender { pkey, slid }: Offender) {
         self.count.add(1);
-        let word = 1 << u32::BITS | u64::from(pkey.get()) << u16::BITS | u64::from(slid.get());
+        let word = Self::PRESENT | (u64::from(pkey.get()) << u32::BITS) | u64::from(slid.get());
         // If there is a first one already, it stays.
         let _ = self.first.cmpxchg(0, word, Relaxed);
     }
@@ -141,8 +147,8 @@ impl ConstraintErrors {
             self.first.load(Relaxed)
         };
         (word != 0).then_some(Offender {
-            pkey: PKey::new((word >> u16::BITS) as u16),
-            slid: Lid::new(word as u16),
+            pkey: PKey::new((word >> u32::BITS) as u16),
+            slid: Lid::new(word as u32),
         })
     }
 }
@@ -163,6 +169,13 @@ pub(crate) struct Events {
     pub(crate) bad_packets: Tally,
     /// Times that a send found its lane full.
     pub(crate) lane_waits: Tally,
+    /// See [`rhfi_transport::Incident`].
+    pub(crate) resends: Tally,
+    pub(crate) timeouts: Tally,
+    pub(crate) not_ready: Tally,
+    pub(crate) duplicates: Tally,
+    pub(crate) fecn: Tally,
+    pub(crate) becn: Tally,
     /// Violations that the management agent has yet to take over.
     pub(crate) new_pkey_violations: Tally,
     pub(crate) new_qkey_violations: Tally,
@@ -274,6 +287,7 @@ impl PortCounters {
         totals[XmitDiscards] = totals[XmitDiscards].saturating_add(events.xmit_discards.get());
         totals[XmitConstraintErrors] = events.xmit_constraint_errors.count.get();
         totals[RcvConstraintErrors] = events.rcv_constraint_errors.count.get();
+        (totals[RcvFecn], totals[RcvBecn]) = (events.fecn.get(), events.becn.get());
         totals[Vl15Dropped] = events.vl15_dropped.get();
         totals[XmitUnicast] = totals[XmitPackets].saturating_sub(totals[XmitMulticast]);
         totals[RcvUnicast] = totals[RcvPackets].saturating_sub(totals[RcvMulticast]);
@@ -298,7 +312,15 @@ impl PortCounters {
         .map(|counter| totals[counter]);
         Iterator::chain(
             Iterator::chain(waits, traffic),
-            [events.dropped.get(), events.lane_waits.get()],
+            [
+                &events.dropped,
+                &events.lane_waits,
+                &events.resends,
+                &events.timeouts,
+                &events.not_ready,
+                &events.duplicates,
+            ]
+            .map(Tally::get),
         )
     }
 }

@@ -7,18 +7,22 @@ use crate::{
     counters::{Events, Opcodes},
     dc8051::Dc8051,
     fault::Faults,
+    loopback::{self, Loopback},
     moderation::Moderator,
-    pio::Lanes,
+    multicast::Groups,
+    pio::Contexts,
     port::Port,
     qp::QpTable,
     receive::Receivers,
+    sdma::{self, Engines},
+    waiters::Waiters,
 };
 use kernel::{
     device::{Bound, Device},
-    impl_has_delayed_work, new_delayed_work, new_mutex, new_spinlock_irq,
+    impl_has_delayed_work, impl_has_work, new_delayed_work, new_mutex, new_spinlock_irq, new_work,
     prelude::*,
-    sync::{Arc, Mutex, SpinLockIrq},
-    workqueue::DelayedWork,
+    sync::{atomic::Atomic, Arc, Mutex, SpinLockIrq},
+    workqueue::{DelayedWork, Work},
 };
 use rhfi_chip::Reg;
 use rhfi_mgmt::Node;
@@ -38,14 +42,27 @@ pub(crate) struct Hfi {
     /// The data path's copy of the port's settings.
     #[pin]
     pub(crate) endpoint: SpinLockIrq<Endpoint>,
+    /// Counts its changes.
+    pub(crate) endpoint_version: Atomic<u32>,
     #[pin]
     link_work: DelayedWork<Self>,
+    #[pin]
+    rescue_work: Work<Self, { sdma::RESCUE }>,
+    #[pin]
+    loopback_work: Work<Self, { loopback::DELIVERY }>,
     pub(crate) events: Arc<rdma::Events>,
     #[pin]
     pub(crate) qps: QpTable,
     #[pin]
     pub(crate) moderator: Moderator,
-    pub(crate) lanes: Lanes,
+    #[pin]
+    pub(crate) groups: Groups,
+    #[pin]
+    pub(crate) waiters: Waiters,
+    #[pin]
+    pub(crate) loopback: Loopback,
+    pub(crate) contexts: Contexts,
+    pub(crate) engines: Engines,
     pub(crate) receivers: Receivers,
     pub(crate) counts: Events,
     pub(crate) sent: Opcodes,
@@ -58,6 +75,11 @@ pub(crate) struct Hfi {
 
 impl_has_delayed_work! {
     impl HasDelayedWork<Self> for Hfi { self.link_work }
+}
+
+impl_has_work! {
+    impl HasWork<Self, { sdma::RESCUE }> for Hfi { self.rescue_work }
+    impl HasWork<Self, { loopback::DELIVERY }> for Hfi { self.loopback_work }
 }
 
 impl Hfi {
@@ -78,11 +100,18 @@ impl Hfi {
             firmware_version,
             port <- new_mutex!(port),
             endpoint <- new_spinlock_irq!(endpoint),
+            endpoint_version: Atomic::new(0),
             link_work <- new_delayed_work!("Hfi::link_work"),
+            rescue_work <- new_work!("Hfi::rescue_work"),
+            loopback_work <- new_work!("Hfi::loopback_work"),
             events: Arc::pin_init(rdma::Events::new(), GFP_KERNEL)?,
             qps <- QpTable::new(),
             moderator <- Moderator::new(),
-            lanes: Lanes::new(device, &chip)?,
+            groups <- Groups::new(),
+            waiters <- Waiters::new(),
+            loopback <- Loopback::new(),
+            contexts: Contexts::new(device, &chip)?,
+            engines: Engines::new(device, &chip)?,
             receivers: Receivers::new(device, &chip)?,
             counts: Events::default(),
             sent: Opcodes::new()?,
@@ -95,20 +124,24 @@ impl Hfi {
 
     fn start_engines(&self) -> Result {
         self.receivers.start(&self.chip)?;
-        self.lanes.start(&self.chip)
+        self.engines.start(&self.chip)?;
+        self.contexts.start(&self.chip)
     }
 
     /// Throws away what the engines hold, as a link that has gone down requires.
     pub(crate) fn empty_engines(&self) -> Result {
-        self.lanes.close();
-        let emptied = self.chip.freeze(true).and_then(|()| {
-            self.receivers.stop(&self.chip);
-            self.chip.freeze(false)?;
-            self.start_engines()
-        });
-        // No credits will come back for the senders that were waiting.
-        self.wake_senders();
-        emptied
+        self.contexts.close();
+        self.engines.close();
+        self.chip.freeze(true)?;
+        self.receivers.stop(&self.chip);
+        self.chip.freeze(false)?;
+        self.start_engines()
+    }
+
+    /// Gives a turn to every queue pair that waits for the chip.
+    pub(crate) fn wake_senders(self: &Arc<Self>) {
+        self.wake(crate::waiters::Line::Pio, || true);
+        self.wake_for_sdma();
     }
 }
 
@@ -132,6 +165,9 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         kernel_ext::work::disable_delayed_sync(&self.0);
+        kernel_ext::work::disable_sync::<_, { sdma::RESCUE }>(&self.0);
+        kernel_ext::work::disable_sync::<_, { loopback::DELIVERY }>(&self.0);
         self.0.chip.shut_down();
+        self.0.engines.abandon();
     }
 }

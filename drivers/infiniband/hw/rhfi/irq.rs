@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Interrupts: a vector for errors and link events, one for send credits, and one for each receive
-//! context.
+//! Interrupts: a vector for errors and link events, one for send credits, one for the SDMA engines,
+//! and one for each receive context.
 
-use crate::{chip::NO_ANSWER, device::Hfi, pio::Lanes};
+use crate::{chip::NO_ANSWER, deliver::Batch, device::Hfi, pio::Contexts, sdma, waiters::Line};
 use kernel::{
     device::Bound,
     irq::{IrqReturn, ThreadedHandler, ThreadedIrqReturn},
@@ -27,10 +27,12 @@ const THREAD_TURNS: usize = 32;
 const REST: Delta = Delta::from_micros(20);
 
 /// The blocks whose errors concern the whole chip.
-const CHIP_BLOCKS: [ErrorBlock; 4] = [
+const CHIP_BLOCKS: [ErrorBlock; 6] = [
     ErrorBlock::Cce,
     ErrorBlock::Receive,
     ErrorBlock::Pio,
+    ErrorBlock::Sdma,
+    ErrorBlock::Egress,
     ErrorBlock::Send,
 ];
 
@@ -38,35 +40,41 @@ const CHIP_BLOCKS: [ErrorBlock; 4] = [
 enum Vector {
     General,
     Credits,
+    Sdma,
     Receive(usize),
 }
 
 impl Vector {
-    const FIRST_RECEIVE: usize = 2;
+    const FIRST_RECEIVE: usize = 3;
 
     fn from_index(index: usize) -> Self {
         match index.checked_sub(Self::FIRST_RECEIVE) {
             Some(context) => Self::Receive(context),
             None if index == 0 => Self::General,
-            None => Self::Credits,
+            None if index == 1 => Self::Credits,
+            None => Self::Sdma,
         }
     }
 
     fn for_each_source(self, mut visit: impl FnMut(Source)) {
         match self {
             Self::General => error_blocks().map(Source::Error).for_each(visit),
-            Self::Credits => Lanes::contexts().map(Source::SendCredit).for_each(visit),
+            Self::Credits => Contexts::numbers().map(Source::SendCredit).for_each(visit),
+            Self::Sdma => (0..sdma::ENGINES).map(Source::SdmaDone).for_each(visit),
             Self::Receive(context) => visit(Source::ReceiveAvailable(context)),
         }
     }
 }
 
 fn error_blocks() -> impl Iterator<Item = ErrorBlock> {
-    let engines = Iterator::chain(
-        CHIP_BLOCKS.into_iter(),
-        Lanes::contexts().map(ErrorBlock::SendContext),
+    let senders = Iterator::chain(
+        (0..sdma::ENGINES).map(ErrorBlock::SdmaEngine),
+        Contexts::numbers().map(ErrorBlock::SendContext),
     );
-    Iterator::chain(engines, [ErrorBlock::Dc8051])
+    Iterator::chain(
+        Iterator::chain(CHIP_BLOCKS.into_iter(), senders),
+        [ErrorBlock::Dc8051],
+    )
 }
 
 pub(crate) struct Handler {
@@ -88,6 +96,7 @@ pub(crate) fn set_up<'bound>(
         let name = match vector {
             Vector::General => CString::try_from_fmt(fmt!("rhfi-general@{address}")),
             Vector::Credits => CString::try_from_fmt(fmt!("rhfi-credits@{address}")),
+            Vector::Sdma => CString::try_from_fmt(fmt!("rhfi-sdma@{address}")),
             Vector::Receive(context) => {
                 CString::try_from_fmt(fmt!("rhfi-receive{context}@{address}"))
             }
@@ -103,9 +112,12 @@ pub(crate) fn set_up<'bound>(
     .inspect_err(|error| dev_err!(pdev, "cannot get {count} MSI-X vectors: {error:?}\n"))?;
 
     let chip = &hfi.chip;
-    for regs in error_blocks().map(ErrorBlock::regs) {
+    for block in error_blocks() {
+        let regs = block.regs();
         chip.write(regs.clear, chip.read(regs.status));
-        chip.write(regs.mask, u64::MAX);
+        // A halt that the driver has not asked for has a cause too.
+        let is_engine = matches!(block, ErrorBlock::SdmaEngine(_));
+        chip.write(regs.mask, !rhfi_chip::sdma::error::HALTED.put(is_engine));
     }
     for index in 0..count {
         Vector::from_index(index).for_each_source(|source| {
@@ -124,10 +136,13 @@ pub(crate) fn set_up<'bound>(
 
 impl Handler {
     fn poll(&self, context: usize) -> bool {
-        let hfi = &*self.hfi;
-        hfi.receivers
-            .get(context)
-            .is_none_or(|receiver| receiver.poll(&hfi.chip, BUDGET, |packet| hfi.receive(packet)))
+        let hfi = &self.hfi;
+        hfi.receivers.get(context).is_none_or(|receiver| {
+            let mut batch = Batch::new(hfi);
+            let taken = receiver.poll(&hfi.chip, BUDGET, |packet| batch.receive(packet));
+            drop(batch);
+            taken < BUDGET && receiver.rearm(&hfi.chip)
+        })
     }
 
     fn handle_errors(&self) {
@@ -161,10 +176,10 @@ impl Handler {
 
         hfi.with_port(|port| {
             port.drive_link(hfi, |_| match block {
-                ErrorBlock::SendContext(number) => hfi
-                    .lanes
-                    .restart(chip, number)
-                    .inspect(|()| hfi.wake_senders()),
+                ErrorBlock::SendContext(number) => hfi.contexts.restart(chip, number),
+                ErrorBlock::SdmaEngine(number) => {
+                    hfi.engines.get(number).ok_or(EINVAL)?.restart(chip)
+                }
                 _ => {
                     // An error that comes back at once must not keep the CPU busy.
                     chip.write(regs.mask, chip.read(regs.mask) & !errors);
@@ -177,6 +192,16 @@ impl Handler {
                 }
             })
         });
+        hfi.wake_senders();
+    }
+
+    /// Clears the vector's sources, which are all in one word, and waits until the chip has.
+    fn acknowledge(&self) {
+        let (mut word, mut bits) = (0, 0);
+        self.vector
+            .for_each_source(|source| (word, bits) = (source.word(), bits | source.bit()));
+        self.hfi.chip.write(Reg::CceIntClear(word), bits);
+        self.hfi.chip.read(Reg::CceIntStatus(word));
     }
 }
 
@@ -193,11 +218,13 @@ impl ThreadedHandler for Handler {
         match self.vector {
             Vector::General => self.handle_errors(),
             Vector::Credits => {
-                hfi.lanes.stop_interrupts(chip);
-                self.vector.for_each_source(|source| {
-                    chip.write(Reg::CceIntClear(source.word()), source.bit())
-                });
-                hfi.wake_senders();
+                hfi.contexts.stop_interrupts(chip);
+                self.acknowledge();
+                hfi.wake(Line::Pio, || true);
+            }
+            Vector::Sdma => {
+                self.acknowledge();
+                hfi.wake_for_sdma();
             }
             Vector::Receive(context) => {
                 if !(0..THREAD_TURNS).any(|_| self.poll(context)) {

@@ -3,7 +3,8 @@
 //! Interrupt moderation: from what completion queues ask for to what receive contexts do.
 //!
 //! The chip moderates a context, not a queue. A context therefore gets the weakest moderation among
-//! the queues that its packets complete on. Sends complete at once, with no interrupt.
+//! the queues that its packets complete on. Those of a reliable connection include acknowledgements, which
+//! complete sends.
 
 use crate::device::Hfi;
 use kernel::{new_mutex, prelude::*, sync::Mutex};
@@ -30,7 +31,7 @@ pub(crate) struct Wish {
     pub(crate) changes: u64,
 }
 
-/// Says that some queue pairs of a context complete their receives on a queue.
+/// Says that some queue pairs of a context complete requests on a queue.
 struct Feed {
     context: usize,
     cq: CqId,

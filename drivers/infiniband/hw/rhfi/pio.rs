@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Sending by programmed I/O: a send context for each virtual lane.
+//! Sending by programmed I/O: a send context for each side of each data lane, and one for VL15.
 
-use crate::chip::Chip;
+use crate::{
+    chip::Chip,
+    transmit::{Outgoing, Refusal, SIDES},
+};
 use kernel::{
     device::{Bound, Device},
     dma::Coherent,
@@ -23,7 +26,21 @@ use rhfi_chip::{
     },
     Reg, REG_SIZE,
 };
-use rhfi_wire::{header::ICRC_LEN, ud::Datagram, Sc, Vl, DWORD};
+use rhfi_wire::{packet::Headers, Vl, DWORD};
+
+/// The context of VL15, which comes after those of the data lanes.
+pub(crate) const MANAGEMENT: usize = Vl::DATA_LANES as usize * SIDES;
+const COUNT: usize = MANAGEMENT + 1;
+
+/// What the chip is to check of each packet.
+pub(crate) const CHECKS: u64 = check::ENABLE.mask()
+    | check::VL.mask()
+    | check::TOO_SHORT.mask()
+    | check::BAD_LENGTH.mask()
+    | check::TOO_LONG.mask()
+    | check::BYPASS_TOO_SHORT.mask()
+    | check::BYPASS_BAD_LENGTH.mask()
+    | check::BYPASS_TOO_LONG.mask();
 
 /// The blocks of each context.
 const BLOCKS: usize = 512;
@@ -35,98 +52,78 @@ const THRESHOLD: usize = BLOCKS / 4;
 const WORDS_PER_BLOCK: usize = BLOCK / REG_SIZE;
 const INIT_TIMEOUT: Delta = Delta::from_millis(10);
 
-static_assert!((PBC_LEN + Datagram::MAX_LEN).div_ceil(BLOCK) <= BLOCKS - THRESHOLD);
+static_assert!((PBC_LEN + Headers::MAX_PACKET_LEN).div_ceil(BLOCK) <= BLOCKS - THRESHOLD);
 static_assert!(credit_return::COUNTER.max() as usize >= 2 * BLOCKS - 1);
-
-/// Why a packet was not sent.
-pub(crate) enum Stalled {
-    /// There is no room. The lane will interrupt when there is.
-    Full,
-    /// The lane is not running.
-    Closed,
-}
 
 struct Ring {
     open: bool,
-    /// The blocks written since the context was started; it wraps.
-    filled: usize,
+    /// The blocks written so far. A start moves it on to where the chip's count is zero.
+    filled: u64,
     /// Where a packet is put together, since the chip takes only whole words.
     staging: KVec<u8>,
 }
 
-/// A send context. Its number is the index of its lane.
-struct Lane {
-    number: usize,
-    vl: Vl,
-    ring: Pin<KBox<SpinLockIrq<Ring>>>,
-}
-
-pub(crate) struct Lanes {
-    lanes: KVec<Lane>,
+pub(crate) struct Contexts {
+    rings: KVec<Pin<KBox<SpinLockIrq<Ring>>>>,
     /// The word of each context in which the chip returns its credits.
     credits: Coherent<[u64]>,
 }
 
-impl Lanes {
+impl Contexts {
     pub(crate) fn new(device: &Device<Bound>, chip: &Chip) -> Result<Self> {
         let (contexts, memory) = (
             chip.checked_read(Reg::SendContexts)?,
             chip.checked_read(Reg::SendPioMemSize)?,
         );
-        if contexts < Vl::COUNT as u64 || memory < (Vl::COUNT * BLOCKS * BLOCK) as u64 {
+        if contexts < COUNT as u64 || memory < (COUNT * BLOCKS * BLOCK) as u64 {
             dev_err!(
                 device,
                 "{contexts} send contexts with {memory} bytes are too few\n"
             );
             return Err(ENODEV);
         }
-        let mut lanes = KVec::new();
-        for (number, vl) in Vl::ALL.into_iter().enumerate() {
+        let mut rings = KVec::new();
+        for _ in 0..COUNT {
             let ring = Ring {
                 open: false,
                 filled: 0,
-                staging: KVec::from_elem(0, Datagram::MAX_LEN, GFP_KERNEL)?,
+                staging: KVec::from_elem(0, Headers::MAX_PACKET_LEN, GFP_KERNEL)?,
             };
-            lanes.push(
-                Lane {
-                    number,
-                    vl,
-                    ring: KBox::pin_init(new_spinlock_irq!(ring), GFP_KERNEL)?,
-                },
+            rings.push(
+                KBox::pin_init(new_spinlock_irq!(ring), GFP_KERNEL)?,
                 GFP_KERNEL,
             )?;
         }
         let credits =
-            Coherent::zeroed_slice(device, Vl::COUNT.next_multiple_of(CREDIT_GROUP), GFP_KERNEL)?;
-        Ok(Self { lanes, credits })
+            Coherent::zeroed_slice(device, COUNT.next_multiple_of(CREDIT_GROUP), GFP_KERNEL)?;
+        Ok(Self { rings, credits })
     }
 
     /// The numbers of the send contexts.
-    pub(crate) fn contexts() -> core::ops::Range<usize> {
-        0..Vl::COUNT
+    pub(crate) fn numbers() -> core::ops::Range<usize> {
+        0..COUNT
     }
 
     /// Starts the transmit engine with every context empty.
     pub(crate) fn start(&self, chip: &Chip) -> Result {
         for (reg, field) in Vl::ALL.into_iter().filter_map(txe::max_dwords) {
-            chip.update(reg, field, (Datagram::MAX_LEN + ICRC_LEN) / DWORD);
+            chip.update(reg, field, Headers::MAX_PACKET_LEN / DWORD);
         }
-        Self::contexts().try_for_each(|number| self.restart(chip, number))?;
+        Self::numbers().try_for_each(|number| self.restart(chip, number))?;
         chip.write(Reg::SendCtrl, ctrl::ENABLE.mask() | ctrl::ARBITER.mask());
         Ok(())
     }
 
     /// Makes every send fail until the next start.
     pub(crate) fn close(&self) {
-        self.lanes
-            .iter()
-            .for_each(|lane| lane.ring.lock().open = false);
+        self.rings.iter().for_each(|ring| ring.lock().open = false);
     }
 
     /// Empties and starts one context, also if it has halted.
     pub(crate) fn restart(&self, chip: &Chip, number: usize) -> Result {
-        let lane = self.lanes.get(number).ok_or(EINVAL)?;
-        lane.ring.lock().open = false;
+        let ring = self.rings.get(number).ok_or(EINVAL)?;
+        let vl = Vl::ALL.get(number / SIDES).ok_or(EINVAL)?;
+        ring.lock().open = false;
         let shape = context::BASE.put(number.saturating_mul(BLOCKS)) | context::BLOCKS.put(BLOCKS);
         chip.write_flushed(Reg::SendCtxtCtrl(number), shape);
         kernel::io::io_write!(self.credits, [try: number], 0);
@@ -140,21 +137,8 @@ impl Lanes {
             Reg::SendCtxtCreditCtrl(number),
             credit_ctrl::THRESHOLD.put(THRESHOLD),
         );
-        chip.write(
-            Reg::SendCtxtCheckVl(number),
-            (!(1u16 << lane.vl.get())).into(),
-        );
-        let checks = [
-            check::ENABLE,
-            check::VL,
-            check::TOO_SHORT,
-            check::BAD_LENGTH,
-            check::TOO_LONG,
-        ];
-        chip.write(
-            Reg::SendCtxtCheckEnable(number),
-            checks.into_iter().fold(0, |all, check| all | check.mask()),
-        );
+        chip.write(Reg::SendCtxtCheckVl(number), (!(1u16 << vl.get())).into());
+        chip.write(Reg::SendCtxtCheckEnable(number), CHECKS);
 
         chip.write(
             Reg::SendPioInitCtxt,
@@ -171,70 +155,88 @@ impl Lanes {
             return Err(EIO);
         }
         chip.write_flushed(Reg::SendCtxtCtrl(number), shape | context::ENABLE.mask());
-        let mut ring = lane.ring.lock();
-        (ring.open, ring.filled) = (true, 0);
+        let mut ring = ring.lock();
+        (ring.open, ring.filled) = (
+            true,
+            ring.filled
+                .next_multiple_of(credit_return::COUNTER.max() + 1),
+        );
         Ok(())
     }
 
-    fn lane(&self, vl: Vl) -> Result<&Lane, Stalled> {
-        vl.index()
-            .and_then(|index| self.lanes.get(index))
-            .ok_or(Stalled::Closed)
+    /// The blocks that are not known to have been sent, unless the context is not running.
+    fn in_use(&self, number: usize, ring: &Ring) -> Option<usize> {
+        let word = (|| Ok::<_, Error>(io_read!(self.credits, [try: number])))();
+        txe::blocks_in_use(word.ok().filter(|_| ring.open)?, ring.filled)
     }
 
-    /// The word with which the chip last returned the credits of `lane`.
-    fn credit_word(&self, lane: &Lane) -> Result<u64> {
-        Ok(io_read!(self.credits, [try: lane.number]))
+    /// Checks that at most `limit` blocks are in use. If more are, `wait` is called before the
+    /// context is told to interrupt.
+    fn check_use(
+        &self,
+        chip: &Chip,
+        number: usize,
+        ring: &Ring,
+        limit: usize,
+        wait: impl FnOnce(),
+    ) -> Result<(), Refusal> {
+        let within = || {
+            self.in_use(number, ring)
+                .map(|blocks| blocks <= limit)
+                .ok_or(Refusal::Closed)
+        };
+        if within()? {
+            return Ok(());
+        }
+        wait();
+        // Credits that came back before the chip saw this are found by the second look.
+        let interrupting = credit_ctrl::THRESHOLD.put(THRESHOLD) | credit_ctrl::INTERRUPT.mask();
+        chip.write_flushed(Reg::SendCtxtCreditCtrl(number), interrupting);
+        within()?.then_some(()).ok_or(Refusal::Full)
     }
 
-    fn check_room(&self, lane: &Lane, ring: &Ring, blocks: usize) -> Result<(), Stalled> {
-        let word = self
-            .credit_word(lane)
-            .ok()
-            .filter(|&word| ring.open && !credit_return::HALTED.get(word))
-            .ok_or(Stalled::Closed)?;
-        let in_use = ring.filled.wrapping_sub(credit_return::COUNTER.get(word))
-            & credit_return::COUNTER.max() as usize;
-        (in_use.saturating_add(blocks) <= BLOCKS)
-            .then_some(())
-            .ok_or(Stalled::Full)
+    /// Checks that the blocks before `end` have left or been lost, with `wait` as for a send.
+    pub(crate) fn check_sent(
+        &self,
+        chip: &Chip,
+        number: usize,
+        end: u64,
+        wait: impl FnOnce(),
+    ) -> Result<(), Refusal> {
+        let ring = &*self.rings.get(number).ok_or(Refusal::Closed)?.lock();
+        match self.check_use(
+            chip,
+            number,
+            ring,
+            ring.filled.saturating_sub(end) as usize,
+            wait,
+        ) {
+            Err(Refusal::Closed) => Ok(()),
+            checked => checked,
+        }
     }
 
-    /// Sends a packet of `len` bytes, without its ICRC, on `vl` and `sc`. Once there is room,
-    /// `build` puts it together and says whether to mark it as bad. If there is none, `wait` is
-    /// called before the lane is told to interrupt.
+    /// Sends a packet, and returns the number of the block after its last. If there is no room,
+    /// `wait` is called before the interrupt that tells of room can come.
     pub(crate) fn send(
         &self,
         chip: &Chip,
-        (vl, sc): (Vl, Sc),
-        len: usize,
+        number: usize,
+        packet: &Outgoing<'_, '_>,
         wait: impl FnOnce(),
-        build: impl FnOnce(&mut [u8]) -> bool,
-    ) -> Result<(), Stalled> {
-        let lane = self.lane(vl)?;
-        let ring = &mut *lane.ring.lock();
-        let total = len.saturating_add(PBC_LEN);
-        let blocks = total.div_ceil(BLOCK);
-        if let Err(Stalled::Full) = self.check_room(lane, ring, blocks) {
-            wait();
-            // Credits that came back before the chip saw this are found by the second look.
-            let interrupting =
-                credit_ctrl::THRESHOLD.put(THRESHOLD) | credit_ctrl::INTERRUPT.mask();
-            chip.write_flushed(Reg::SendCtxtCreditCtrl(lane.number), interrupting);
-        }
-        self.check_room(lane, ring, blocks)?;
+    ) -> Result<u64, Refusal> {
+        let ring = &mut *self.rings.get(number).ok_or(Refusal::Closed)?.lock();
+        let blocks = packet.len.saturating_add(PBC_LEN).div_ceil(BLOCK);
+        self.check_use(chip, number, ring, BLOCKS.saturating_sub(blocks), wait)?;
 
-        let packet = ring.staging.get_mut(..len).ok_or(Stalled::Closed)?;
-        let control = pbc::DWORDS.put(total / DWORD)
-            | pbc::VL.put(vl)
-            | pbc::SC4.put(sc.split().1)
-            | pbc::HEADER_CRC.put(txe::NO_HEADER_CRC)
-            | pbc::SPOIL.put(build(packet));
-        let mut contents = Iterator::chain([control].into_iter(), words::<REG_SIZE>(packet));
-        let window = txe::PIO_BASE.saturating_add(lane.number.saturating_mul(txe::PIO_WINDOW));
+        let bytes = packet.assemble(&mut ring.staging)?;
+        // The sender's next packet may have to know that this one has left.
+        let control = packet.commit() | pbc::RETURN_CREDITS.put(number != MANAGEMENT);
+        let mut contents = Iterator::chain([control].into_iter(), words::<REG_SIZE>(bytes));
+        let window = txe::PIO_BASE.saturating_add(number.saturating_mul(txe::PIO_WINDOW));
         for index in 0..blocks {
             let alias = if index == 0 { txe::START_OF_PACKET } else { 0 };
-            let block = window | alias | (ring.filled % BLOCKS).saturating_mul(BLOCK);
+            let block = window | alias | (ring.filled as usize % BLOCKS).saturating_mul(BLOCK);
             for word in 0..WORDS_PER_BLOCK {
                 chip.send_buffers.write(
                     block | word.saturating_mul(REG_SIZE),
@@ -245,21 +247,15 @@ impl Lanes {
         }
         // Unlocking does not order write-combined stores.
         mb(Write);
-        Ok(())
+        Ok(ring.filled)
     }
 
-    /// Lends `use_buffer` the staging buffer of `vl`, for a packet that stays within the port.
-    pub(crate) fn stage(&self, vl: Vl, use_buffer: impl FnOnce(&mut [u8])) -> Result<(), Stalled> {
-        self.lane(vl)
-            .map(|lane| use_buffer(&mut lane.ring.lock().staging))
-    }
-
-    /// Stops the lanes' interrupts, until a sender next has to wait.
+    /// Stops the contexts' interrupts, until a sender next has to wait.
     pub(crate) fn stop_interrupts(&self, chip: &Chip) {
-        for lane in &self.lanes {
-            let _ring = lane.ring.lock();
+        for (number, ring) in self.rings.iter().enumerate() {
+            let _ring = ring.lock();
             chip.write(
-                Reg::SendCtxtCreditCtrl(lane.number),
+                Reg::SendCtxtCreditCtrl(number),
                 credit_ctrl::THRESHOLD.put(THRESHOLD),
             );
         }

@@ -6,7 +6,7 @@ use crate::{chip::Chip, counters::Tally, dc8051::Dc8051, device::Hfi, link::Link
 use core::time::Duration;
 use kernel::{
     prelude::*,
-    sync::Arc,
+    sync::{atomic::Release, Arc},
     time::{msecs_to_jiffies, Instant, Monotonic, Msecs},
     workqueue::{self, WorkItem},
 };
@@ -16,7 +16,7 @@ use rhfi_counters::{Totals, Waits};
 use rhfi_mgmt::{
     Agent, Buffers, Direction, Failed, Hardware, LinkRequest, LinkStatus, Node, Offender,
 };
-use rhfi_transport::Endpoint;
+use rhfi_transport::{Endpoint, GIDS};
 use rhfi_wire::{mad::opa::DownReason, PortState, Vl};
 
 /// How long the answer to a request that takes the link down is given to leave.
@@ -212,12 +212,23 @@ impl Hfi {
         if *config != old_config {
             port.program(&self.chip);
         }
-        *self.endpoint.lock() = new;
+        if new != old {
+            *self.endpoint.lock() = new;
+            self.endpoint_version.fetch_add(1, Release);
+        }
+        // No credits will come back for the senders that were waiting.
+        let went_down = port.link.status().downs != old_downs;
+        if went_down {
+            self.wake_senders();
+        }
 
         let changes = [
-            (Event::Down, port.link.status().downs != old_downs),
+            (Event::Down, went_down),
             (Event::Lid, moved),
-            (Event::Gid, new.gid != old.gid),
+            (
+                Event::Gid,
+                (0..GIDS).any(|index| new.gid(index) != old.gid(index)),
+            ),
             (Event::PKeys, new.pkeys != old.pkeys),
             (
                 Event::Manager,

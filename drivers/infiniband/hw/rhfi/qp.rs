@@ -1,127 +1,152 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The queue pairs by number, and which of them wait for room to send.
+//! The queue pairs by number, and what the driver keeps for each.
 
-use crate::device::Hfi;
-use kernel::{
-    new_mutex, new_spinlock_irq,
-    prelude::*,
-    sync::{Arc, Mutex, SpinLockIrq},
+use crate::{
+    device::Hfi,
+    sdma::Doorbells,
+    transmit::{Flow, Outlet, Ticket},
 };
-use rhfi_transport::qpn::Allocator;
+use core::time::Duration;
+use kernel::{
+    new_mutex,
+    prelude::*,
+    sync::{atomic::Acquire, Arc, Mutex},
+};
+use kernel_ext::table::Table;
+use rhfi_transport::{qpn::Allocator, Endpoint, QueuePair};
+use rhfi_verbs::Service;
 use rhfi_wire::Qpn;
 
 pub(crate) type Qp = rdma::Qp<Hfi>;
+pub(crate) type Queues<'a> = rdma::Queues<'a, Hfi>;
+type Context<'a, 'q, 'w> = rhfi_transport::Context<'a, Queues<'q>, Outlet<'w>>;
 
 /// Queue pair numbers are below this.
 pub(crate) const LIMIT: u32 = 1 << 14;
 
-#[derive(Clone, Default)]
-struct Slot {
-    qp: Option<Arc<Qp>>,
-    /// Whether the number is in the line of waiters, and who comes after it. A number stays in the
-    /// line when its queue pair goes, and at worst wakes its next owner for nothing.
-    waiting: bool,
-    next: Option<Qpn>,
+/// A queue pair that has found no room tries again after this long, if nothing wakes it before.
+const RETRY: Duration = Duration::from_millis(100);
+
+/// What is under a queue pair's lock.
+pub(crate) struct State {
+    pub(crate) transport: QueuePair<Ticket>,
+    /// A copy of [`Hfi::endpoint`], so that packets need no lock of the device, and its version.
+    pub(crate) port: Endpoint,
+    version: u32,
+    pub(crate) flow: Flow,
 }
 
-struct Slots {
-    slots: KVVec<Slot>,
-    first_waiter: Option<Qpn>,
-    last_waiter: Option<Qpn>,
-    waiters: usize,
-}
+impl State {
+    #[inline(never)]
+    pub(crate) fn new(hfi: &Hfi, number: Qpn, service: Service) -> Result<KBox<Self>> {
+        let init = try_init!(Self {
+            transport: QueuePair::new(number, service),
+            version: hfi.endpoint_version.load(Acquire),
+            port: *hfi.endpoint.lock(),
+            flow: Flow::new(number, service, hfi.receivers.of_qp(number)),
+        });
+        KBox::init(init, GFP_KERNEL)
+    }
 
-impl Slots {
-    fn at(&mut self, qpn: Qpn) -> Option<&mut Slot> {
-        self.slots.get_mut(qpn.get() as usize)
+    /// Lets `action` at the transport. What that sends by SDMA waits for `doorbells`.
+    pub(crate) fn enter<'q, R>(
+        &mut self,
+        hfi: &Arc<Hfi>,
+        queues: &mut Queues<'q>,
+        doorbells: &mut Doorbells<'_>,
+        action: impl FnOnce(&mut QueuePair<Ticket>, &mut Context<'_, 'q, '_>) -> R,
+    ) -> R {
+        let version = hfi.endpoint_version.load(Acquire);
+        if version != self.version {
+            (self.version, self.port) = (version, *hfi.endpoint.lock());
+        }
+        let wire = &mut Outlet {
+            hfi,
+            port: &self.port,
+            flow: &mut self.flow,
+            unrung: &mut doorbells.engines,
+        };
+        action(
+            &mut self.transport,
+            &mut Context {
+                queues,
+                wire,
+                port: &self.port,
+            },
+        )
+    }
+
+    /// Sends and completes all that it can.
+    pub(crate) fn run(
+        &mut self,
+        hfi: &Arc<Hfi>,
+        queues: &mut Queues<'_>,
+        doorbells: &mut Doorbells<'_>,
+    ) {
+        if let Some(deadline) =
+            self.enter(hfi, queues, doorbells, |transport, cx| transport.run(cx))
+        {
+            queues.set_alarm(deadline);
+        }
+        if self.flow.take_stall() {
+            queues.set_alarm(rdma::now().saturating_add(RETRY));
+        }
     }
 }
 
 #[pin_data]
 pub(crate) struct QpTable {
-    /// Held from the choice of a number until its slot is filled.
     #[pin]
     allocator: Mutex<Allocator>,
-    #[pin]
-    slots: SpinLockIrq<Slots>,
+    /// A number is taken before its queue pair exists.
+    slots: Table<Option<Arc<Qp>>>,
 }
 
 impl QpTable {
     pub(crate) fn new() -> impl PinInit<Self, Error> {
         try_pin_init!(Self {
             allocator <- new_mutex!(Allocator::new(LIMIT)),
-            slots <- new_spinlock_irq!(Slots {
-                slots: KVVec::from_elem(Slot::default(), LIMIT as usize, GFP_KERNEL)?,
-                first_waiter: None,
-                last_waiter: None,
-                waiters: 0,
-            }),
+            slots: Table::new(LIMIT as usize)?,
         })
     }
 
     pub(crate) fn get(&self, qpn: Qpn) -> Option<Arc<Qp>> {
-        self.slots.lock().at(qpn)?.qp.clone()
+        self.slots.slot(qpn.get() as usize)?.lock().clone()?
     }
 
-    /// Has `create` make a queue pair with the number `fixed`, or else with a free one that is
-    /// `preferred` if there is such a one.
-    pub(crate) fn insert(
-        &self,
-        fixed: Option<Qpn>,
-        preferred: impl Fn(Qpn) -> bool,
-        create: impl FnOnce(u32) -> Result<Arc<Qp>>,
-    ) -> Result<Arc<Qp>> {
+    fn replace(&self, qpn: Qpn, value: Option<Option<Arc<Qp>>>) {
+        let _old = self
+            .slots
+            .slot(qpn.get() as usize)
+            .map(|slot| core::mem::replace(&mut *slot.lock(), value));
+    }
+
+    /// Takes a number for `service`: a `preferred` one, if such a one is free.
+    pub(crate) fn reserve(&self, service: Service, preferred: impl Fn(Qpn) -> bool) -> Result<Qpn> {
         let mut allocator = self.allocator.lock();
-        let free = |qpn: &Qpn| self.get(*qpn).is_none();
-        let qpn = match fixed {
-            Some(qpn) => Some(qpn).filter(free).ok_or(EBUSY)?,
-            None => allocator
+        let free = |qpn: &Qpn| {
+            self.slots
+                .slot(qpn.get() as usize)
+                .is_some_and(|slot| slot.lock().is_none())
+        };
+        let qpn = match service {
+            Service::Smi => Some(Qpn::SMI).filter(free).ok_or(EBUSY),
+            Service::Gsi => Some(Qpn::GSI).filter(free).ok_or(EBUSY),
+            _ => allocator
                 .next(|qpn| preferred(*qpn) && free(qpn))
                 .or_else(|| allocator.next(free))
-                .ok_or(ENOMEM)?,
-        };
-        let qp = create(qpn.get())?;
-        self.slots.lock().at(qpn).ok_or(EINVAL)?.qp = Some(qp.clone());
-        Ok(qp)
+                .ok_or(ENOMEM),
+        }?;
+        self.replace(qpn, Some(None));
+        Ok(qpn)
+    }
+
+    pub(crate) fn insert(&self, qp: Arc<Qp>) {
+        self.replace(qp.number(), Some(Some(qp)));
     }
 
     pub(crate) fn remove(&self, qpn: Qpn) {
-        let _qp = self.slots.lock().at(qpn).and_then(|slot| slot.qp.take());
-    }
-
-    /// Puts `qpn` at the end of the line of waiters, unless it is in it.
-    pub(crate) fn wait(&self, qpn: Qpn) {
-        let slots = &mut *self.slots.lock();
-        let Some(slot) = slots.at(qpn).filter(|slot| !slot.waiting) else {
-            return;
-        };
-        slot.waiting = true;
-        match slots
-            .last_waiter
-            .replace(qpn)
-            .and_then(|last| slots.at(last))
-        {
-            Some(last) => last.next = Some(qpn),
-            None => slots.first_waiter = Some(qpn),
-        }
-        slots.waiters = slots.waiters.saturating_add(1);
-    }
-
-    fn next_waiter(&self) -> Option<Arc<Qp>> {
-        let slots = &mut *self.slots.lock();
-        let slot = slots.at(slots.first_waiter?)?;
-        slot.waiting = false;
-        let (qp, next) = (slot.qp.clone(), slot.next.take());
-        slots.first_waiter = next;
-        slots.last_waiter = next.and(slots.last_waiter);
-        slots.waiters = slots.waiters.saturating_sub(1);
-        qp
-    }
-
-    /// Takes out of the line, one by one, those that are in it now.
-    pub(crate) fn waiters(&self) -> impl Iterator<Item = Arc<Qp>> + '_ {
-        let count = self.slots.lock().waiters;
-        (0..count).filter_map(|_| self.next_waiter())
+        self.replace(qpn, None);
     }
 }

@@ -2,14 +2,15 @@
 
 //! The receive contexts: their rings, and which queue pairs each one serves.
 //!
-//! Context 0 serves management. Each completion vector has one of the others.
+//! Context 0 serves management, multicast groups and all 16B packets.
+//! Each completion vector has one of the others.
 
 use crate::chip::Chip;
 use core::ops::Range;
 use kernel::{
     device::{Bound, Device},
     dma::Coherent,
-    io::{io_project, io_read, io_write, Io},
+    io::{io_read, io_write},
     new_spinlock_irq,
     prelude::*,
     sync::{
@@ -17,15 +18,20 @@ use kernel::{
         SpinLockIrq,
     },
 };
+use rdma::Bytes;
 use rhfi_chip::{
     cce::Source,
     rxe::{
-        self, array, context, ctrl, eager, head, queue, rhf, timeout, EntrySize, Moderation,
-        PacketType,
+        self, array, bypass, context, ctrl, eager, head, queue, rhf, timeout, EntrySize,
+        Moderation, PacketType,
     },
     Reg, REG_SIZE,
 };
-use rhfi_wire::{Qpn, DWORD};
+use rhfi_wire::{
+    header16,
+    packet::{Format, Headers},
+    Qpn, DWORD,
+};
 
 const MAX_VECTORS: u32 = 16;
 
@@ -45,9 +51,10 @@ const HEADER_DWORDS: u64 = 9;
 pub(crate) struct Packet<'a> {
     /// The receive header flags.
     pub(crate) flags: u64,
-    pub(crate) header: &'a [u8],
-    /// Its eager buffer, and where its payload starts in that.
-    payload: Option<(&'a Coherent<[u8]>, usize)>,
+    /// What the chip has put in the header queue.
+    header: &'a [u8],
+    /// The eager buffer from where the rest of the packet starts.
+    rest: Bytes<'a>,
 }
 
 impl Packet<'_> {
@@ -56,17 +63,38 @@ impl Packet<'_> {
         rhf::DWORDS.get(self.flags).saturating_mul(DWORD)
     }
 
-    pub(crate) fn is_good(&self) -> bool {
-        rhf::ERRORS.get(self.flags) == 0
-            && rhf::TYPE.get(self.flags) == PacketType::InfiniBand.raw()
+    /// Returns `None` for a bad packet.
+    pub(crate) fn format(&self) -> Option<Format> {
+        match PacketType::from_raw(rhf::TYPE.get(self.flags))
+            .filter(|_| rhf::ERRORS.get(self.flags) == 0)?
+        {
+            PacketType::InfiniBand => Some(Format::B9),
+            PacketType::Bypass => Some(Format::B16),
+            _ => None,
+        }
     }
 
-    /// Copies payload from `offset` on to `out`. Fails if the chip's flags lead outside its buffer.
-    pub(crate) fn read_payload(&self, offset: usize, out: &mut [u8]) -> Result {
-        let (buffer, start) = self.payload.ok_or(EIO)?;
-        let start = start.saturating_add(offset);
-        io_project!(buffer, [try: start..start.saturating_add(out.len())]).copy_to_slice(out);
-        Ok(())
+    /// The headers and the payload, unless the packet or the chip's flags make no sense.
+    pub(crate) fn parse(&self, format: Format) -> Option<(Headers, Bytes<'_>)> {
+        let parse = |bytes| Headers::parse(format, bytes, self.len(), rhf::SC4.get(self.flags));
+        let (mut joined, mut rest) = ([0; Headers::MAX_LEN], self.rest);
+        let headers = match format {
+            Format::B9 => parse(self.header),
+            // The chip does not know where the headers of a 16B packet end.
+            Format::B16 => {
+                let joined = joined.get_mut(..self.len().min(Headers::MAX_LEN))?;
+                let (first, others) = joined.split_at_mut_checked(self.header.len())?;
+                first.copy_from_slice(self.header);
+                rest.take(others)?;
+                parse(joined)
+            }
+        }?;
+        let start = headers.header_len().checked_sub(self.header.len())?;
+        Some((
+            headers,
+            self.rest
+                .get(start..start.checked_add(headers.payload_len)?)?,
+        ))
     }
 }
 
@@ -224,19 +252,16 @@ impl Receiver {
             .buffers
             .get(rhf::BUFFER.get(flags))
             .filter(|_| rhf::HAS_PAYLOAD.get(flags));
+        let start = rhf::BUFFER_OFFSET
+            .get(flags)
+            .saturating_mul(rxe::EAGER_BLOCK);
+        let rest = buffer.and_then(|buffer| Bytes::from(buffer).get(start..BUFFER_SIZE));
         handle(&Packet {
             flags,
             header: entry
                 .get(rhf::HEADER_OFFSET.get(flags).saturating_mul(DWORD)..)
                 .unwrap_or_default(),
-            payload: buffer.map(|buffer| {
-                (
-                    buffer,
-                    rhf::BUFFER_OFFSET
-                        .get(flags)
-                        .saturating_mul(rxe::EAGER_BLOCK),
-                )
-            }),
+            rest: rest.unwrap_or([].as_slice().into()),
         });
 
         if buffer.is_some() {
@@ -247,14 +272,13 @@ impl Receiver {
         Ok(true)
     }
 
-    /// Handles up to `budget` packets. Returns true if it has caught up, in which case the next
-    /// packet will interrupt.
+    /// Handles up to `budget` packets, and returns how many there were.
     pub(crate) fn poll(
         &self,
         chip: &Chip,
         budget: usize,
         mut handle: impl FnMut(&Packet<'_>),
-    ) -> bool {
+    ) -> usize {
         let cursor = &mut *self.cursor.lock();
         let buffer = cursor.buffer;
         let taken = (0..budget)
@@ -268,16 +292,17 @@ impl Receiver {
             }
             self.write_head(chip, cursor);
         }
-        if taken == budget {
-            return false;
-        }
+        taken
+    }
 
+    /// Returns true if there is no packet, in which case the next one will interrupt.
+    pub(crate) fn rearm(&self, chip: &Chip) -> bool {
         // A packet that came while the interrupt was still set raised none. The read returns only
         // after the writes of every such packet have arrived.
         let source = Source::ReceiveAvailable(self.number);
         chip.write(Reg::CceIntClear(source.word()), source.bit());
         chip.read(Reg::CceIntStatus(source.word()));
-        !matches!(self.peek(cursor), Ok(Some(_)))
+        !matches!(self.peek(&self.cursor.lock()), Ok(Some(_)))
     }
 }
 
@@ -342,8 +367,17 @@ impl Receivers {
         let table: [u8; rxe::QP_MAP_LEN] = core::array::from_fn(|index| self.steer(index) as u8);
         chip.write_bytes(Reg::RcvQpMapTable, &table);
         chip.write(Reg::RcvVl15, Self::MANAGEMENT as u64);
+        chip.write(Reg::RcvMulticast, Self::MANAGEMENT as u64);
+        chip.write(
+            Reg::RcvBypass,
+            bypass::CONTEXT.put(Self::MANAGEMENT as u8)
+                | bypass::HEADER_DWORDS.put(header16::LEN / DWORD),
+        );
         self.iter().try_for_each(|receiver| receiver.start(chip))?;
-        chip.write(Reg::RcvCtrl, ctrl::PORT.mask() | ctrl::QP_MAP.mask());
+        chip.write(
+            Reg::RcvCtrl,
+            ctrl::PORT.mask() | ctrl::QP_MAP.mask() | ctrl::BYPASS.mask(),
+        );
         Ok(())
     }
 

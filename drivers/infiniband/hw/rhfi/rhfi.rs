@@ -5,9 +5,9 @@
 //! Locks are taken in this order:
 //!
 //! 1. [`Hfi::port`](device::Hfi::port) or the lock of [`moderation::Moderator`], which sleep
-//! 2. a receive context or a queue pair's send queue
-//! 3. a send lane
-//! 4. a queue pair's receive queue
+//! 2. a receive context
+//! 3. a queue pair
+//! 4. a send context, an SDMA engine or the loopback queue
 //!
 //! The other locks are leaves. All but the first kind turn interrupts off.
 
@@ -16,24 +16,29 @@
 
 mod chip;
 mod counters;
-mod datagram;
 mod dc8051;
 mod debugfs;
+mod deliver;
 mod device;
 mod driver;
 mod fault;
 mod firmware;
 mod irq;
 mod link;
+mod loopback;
 mod moderation;
+mod multicast;
 mod pcie;
 mod pio;
 mod port;
 mod qp;
 mod receive;
 mod sbus;
+mod sdma;
 mod settings;
+mod transmit;
 mod verbs;
+mod waiters;
 
 use kernel::{driver::Registration, firmware::ModInfoBuilder, pci, prelude::*, InPlaceModule};
 

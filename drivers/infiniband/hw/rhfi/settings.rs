@@ -16,7 +16,7 @@ use rhfi_wire::{Sc, Vl};
 pub(crate) fn program(chip: &Chip, config: &Config, endpoint: &Endpoint) {
     chip.write(
         Reg::DccCfgPortConfig1,
-        port_lid::LID.put(endpoint.lid) | port_lid::MASK.put(!endpoint.path_mask()),
+        port_lid::LID.put(endpoint.lid) | port_lid::MASK.put(!endpoint.path_mask() as u16),
     );
     chip.update(
         Reg::DccCfgPortConfig,

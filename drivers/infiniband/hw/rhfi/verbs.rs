@@ -6,17 +6,29 @@ use crate::{
     counters,
     device::Hfi,
     moderation::Cq,
-    qp::{self, Qp},
+    multicast,
+    qp::{self, Qp, Queues, State},
     receive::Receivers,
+    sdma::Doorbells,
 };
 use kernel::{prelude::*, sync::Arc};
-use rdma::{DeviceAttr, Mad, MadOutcome, PortAttr, QpKind, NODE_DESC_LEN};
+use rdma::{DeviceAttr, Mad, MadOutcome, PortAttr, QpStatus, NODE_DESC_LEN};
 use rhfi_mgmt::{Config, Source, Verdict};
-use rhfi_transport::PKEYS;
-use rhfi_wire::{Lid, Qpn, Speed};
+use rhfi_transport::{GIDS, PKEYS};
+use rhfi_verbs::{Change, QpState, Service};
+use rhfi_wire::{Gid, Lid, Qpn, Speed};
+
+/// About an eighth of a second, as a code of time. It is software that acknowledges.
+const ACK_DELAY: u8 = 15;
+
+/// Those of a queue pair's completion queues that arriving packets fill.
+fn fed_queues(service: Service, [receives, sends]: [&Cq; 2]) -> (&Cq, Option<&Cq>) {
+    (receives, (service == Service::Rc).then_some(sends))
+}
 
 impl rdma::Driver for Hfi {
     type Cq = Cq;
+    type Qp = KBox<State>;
     type Module = crate::LocalModule;
 
     /// `RDMA_DRIVER_HFI1`, and the interface of its provider.
@@ -41,6 +53,12 @@ impl rdma::Driver for Hfi {
             max_cqe: 1 << 20,
             max_qp: qp::LIMIT,
             max_qp_wr: 1 << 14,
+            gids: GIDS as u8,
+            max_srq: 1 << 10,
+            max_srq_wr: 1 << 17,
+            max_mr: 1 << 16,
+            max_memberships: multicast::LIMIT,
+            ack_delay: ACK_DELAY,
         }
     }
 
@@ -55,10 +73,9 @@ impl rdma::Driver for Hfi {
         PortAttr {
             state: link.state.raw(),
             phys_state: link.phys.raw(),
-            gid_prefix: endpoint.gid.prefix,
-            lid: endpoint.lid.get(),
+            lid: endpoint.lid,
             lmc: endpoint.lmc,
-            sm_lid: config.sm_lid.get(),
+            sm_lid: config.sm_lid,
             sm_sl: config.sm_sl.get(),
             subnet_timeout: config.subnet_timeout,
             capabilities: config.capabilities,
@@ -87,6 +104,10 @@ impl rdma::Driver for Hfi {
             .map(|pkey| pkey.get())
     }
 
+    fn gid(&self, index: usize) -> Option<Gid> {
+        self.endpoint.lock().gid(index)
+    }
+
     fn read_counters(&self, values: &mut [u64]) {
         let counts = self
             .port
@@ -102,7 +123,7 @@ impl rdma::Driver for Hfi {
 
     fn process_mad(self: &Arc<Self>, mad: Mad<'_>) -> MadOutcome {
         let source = Source {
-            slid: Lid::new(mad.source.map_or(0, |source| source.slid as u16)),
+            slid: mad.source.map_or(Lid::default(), |source| source.slid),
             pkey_index: mad.source.map_or(0, |source| source.pkey_index),
             trusted: mad.trusted,
         };
@@ -129,35 +150,81 @@ impl rdma::Driver for Hfi {
         self.moderator.remove(cq);
     }
 
-    fn create_qp(
-        &self,
-        kind: QpKind,
-        recv_cq: &Cq,
-        create: impl FnOnce(u32) -> Result<Arc<Qp>>,
-    ) -> Result<Arc<Qp>> {
-        let fixed = match kind {
-            QpKind::Smi => Some(Qpn::SMI),
-            QpKind::Gsi => Some(Qpn::GSI),
-            QpKind::Ud => None,
-        };
+    fn create_qp(&self, service: Service, cqs: [&Cq; 2]) -> Result<(Qpn, KBox<State>)> {
+        let (receives, sends) = fed_queues(service, cqs);
         // The number decides which context gets the packets, and so which vector interrupts.
-        let on_vector = |qpn| self.receivers.of_qp(qpn) == Receivers::of_vector(recv_cq.vector);
-        self.qps.insert(fixed, on_vector, |number| {
-            let qp = create(number)?;
+        let number = self.qps.reserve(service, |qpn| {
+            self.receivers.of_qp(qpn) == Receivers::of_vector(receives.vector)
+        })?;
+        let context = self.receivers.of_qp(number);
+        let created = State::new(self, number, service).and_then(|state| {
+            self.moderator.connect(self, context, receives)?;
+            let connected =
+                sends.map_or(Ok(()), |sends| self.moderator.connect(self, context, sends));
+            connected.inspect_err(|_| self.moderator.disconnect(self, context, receives))?;
+            Ok((number, state))
+        });
+        created.inspect_err(|_| self.qps.remove(number))
+    }
+
+    fn add_qp(&self, qp: Arc<Qp>) {
+        self.qps.insert(qp);
+    }
+
+    fn destroy_qp(&self, number: Qpn, service: Service, cqs: [&Cq; 2]) {
+        let (receives, sends) = fed_queues(service, cqs);
+        for cq in [Some(receives), sends].into_iter().flatten() {
             self.moderator
-                .connect(self, self.receivers.of_qp(Qpn::new(number)), recv_cq)?;
-            Ok(qp)
-        })
+                .disconnect(self, self.receivers.of_qp(number), cq);
+        }
+        self.qps.remove(number);
     }
 
-    fn destroy_qp(&self, qp: &Qp) {
-        let qpn = Qpn::new(qp.number());
-        self.qps.remove(qpn);
-        self.moderator
-            .disconnect(self, self.receivers.of_qp(qpn), qp.recv_cq());
+    fn qp_state(qp: &KBox<State>) -> QpState {
+        qp.transport.state()
     }
 
-    fn doorbell(&self, qp: &Qp) {
-        self.send(qp);
+    fn query_qp(&self, qp: &KBox<State>) -> QpStatus {
+        let (transport, (send_psn, receive_psn)) = (&qp.transport, qp.transport.psns(&qp.port));
+        QpStatus {
+            state: transport.state(),
+            draining: transport.is_draining(),
+            attributes: *transport.attributes(),
+            send_psn,
+            receive_psn,
+        }
+    }
+
+    fn modify_qp(self: &Arc<Self>, queues: &mut Queues<'_>, qp: &mut KBox<State>, change: &Change) {
+        qp.transport.modify(queues, change);
+        self.doorbell(queues, qp);
+    }
+
+    fn doorbell(self: &Arc<Self>, queues: &mut Queues<'_>, qp: &mut KBox<State>) {
+        qp.run(self, queues, &mut Doorbells::new(self));
+    }
+
+    fn expire_qp(self: &Arc<Self>, queues: &mut Queues<'_>, qp: &mut KBox<State>) {
+        let doorbells = &mut Doorbells::new(self);
+        qp.flow
+            .engine()
+            .into_iter()
+            .for_each(|engine| self.watch(engine));
+        qp.enter(self, queues, doorbells, |transport, cx| {
+            transport.expire(cx)
+        });
+        qp.run(self, queues, doorbells);
+    }
+
+    fn attach(&self, qp: Qpn, gid: Gid, lid: Lid) -> Result {
+        self.groups.attach(qp, gid, lid)
+    }
+
+    fn detach(&self, qp: Qpn, gid: Gid, lid: Lid) -> Result {
+        self.groups.detach(qp, gid, lid)
+    }
+
+    fn fence(&self) {
+        self.wait_for_sdma();
     }
 }

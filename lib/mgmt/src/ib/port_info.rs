@@ -94,6 +94,7 @@ impl Config {
         endpoint.gid.prefix = info.gid_prefix;
         endpoint.lid = info.lid;
         endpoint.lmc = info.lmc;
+        endpoint.omni_path = false;
         self.sm_lid = info.sm_lid;
         self.sm_sl = info.sm_sl;
         self.subnet_timeout = info.subnet_timeout;

@@ -42,8 +42,8 @@ const MULTICAST: &[Slot] = &[wide(XmitMulticast), wide(RcvMulticast)];
 const CONGESTION: &[Slot] = &[
     Slot::XmitWait,
     UNCOUNTED,
-    UNCOUNTED,
-    UNCOUNTED,
+    wide(RcvFecn),
+    wide(RcvBecn),
     UNCOUNTED,
     UNCOUNTED,
     UNCOUNTED,
@@ -267,10 +267,10 @@ fn offenders(port: &mut impl Hardware, clear: u32, data: &mut [u8]) -> Result<us
         port: PORT,
         xmit_constraint: xmit.is_some(),
         xmit_pkey: xmit.unwrap_or_default().pkey,
-        xmit_slid: xmit.unwrap_or_default().slid.get().into(),
+        xmit_slid: xmit.unwrap_or_default().slid.get(),
         rcv_constraint: rcv.is_some(),
         rcv_pkey: rcv.unwrap_or_default().pkey,
-        rcv_slid: rcv.unwrap_or_default().slid.get().into(),
+        rcv_slid: rcv.unwrap_or_default().slid.get(),
     };
     data.get_mut(Selection::LEN..)
         .and_then(|rest| info.emit(rest))

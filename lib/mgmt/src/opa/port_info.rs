@@ -22,7 +22,8 @@ const NO_CHANGE: u16 = 0;
 const ALL_SUPPORTED: [u16; 2] = [0xff, 0xffff];
 
 const OMNI_PATH_MODE: u8 = 4;
-const FORMAT_9B: u16 = 1 << 1;
+/// The bits for 9B and 16B packets.
+const FORMATS: u16 = (1 << 1) | (1 << 3);
 const INTERLEAVE_MODE_1: u8 = 1;
 /// The bit of the third capability mask for a pool of credits.
 const SHARED_SPACE: u16 = 1 << 3;
@@ -45,13 +46,9 @@ fn enable(new: u16, supported: u8) -> Result<u8, Status> {
         .ok_or(Status::BadValue)
 }
 
-/// Only the addresses that fit a 9B packet are supported.
+/// A port's address, or zero for none.
 fn unicast(lid: u32) -> Result<Lid, Status> {
-    u16::try_from(lid)
-        .ok()
-        .map(Lid::new)
-        .filter(|&lid| lid < Lid::MULTICAST_BASE)
-        .ok_or(Status::BadValue)
+    ensure(lid == 0 || Lid::new(lid).is_unicast()).map(|()| Lid::new(lid))
 }
 
 /// The part of [`PortInfo::neighbor_mtus`] for `vl`.
@@ -94,6 +91,7 @@ impl Config {
         endpoint.gid.prefix = info.gid_prefix;
         endpoint.lid = unicast(info.lid)?;
         endpoint.lmc = info.lmc;
+        endpoint.omni_path = true;
 
         self.sm_lid = unicast(info.sm_lid)?;
         self.sm_sl = Sl::new(info.sm_sl);
@@ -233,7 +231,7 @@ impl Agent {
         let while_up = |bit: u8| link.neighbor.map_or(0, |_| bit);
         let mtu = |vl| mtu_field(vl).put(endpoint.lane_mtu(vl).map_or(0, Mtu::raw));
         PortInfo {
-            lid: endpoint.lid.get().into(),
+            lid: endpoint.lid.get(),
             vl_cap: Vl::DATA_LANES,
             vl_high_limit: config.arbitration.high_limit.into(),
             vl_high_cap: Arbitration::ENTRIES as u8,
@@ -281,15 +279,15 @@ impl Agent {
             crc_enabled: policy.crcs,
             crc_active: while_up(link.crc),
             follow_neighbor: policy.follow_neighbor,
-            formats_supported: FORMAT_9B,
-            formats_enabled: FORMAT_9B,
+            formats_supported: FORMATS,
+            formats_enabled: FORMATS,
             interleave_supported: INTERLEAVE_MODE_1,
             interleave_enabled: INTERLEAVE_MODE_1,
             m_key_lease: self.m_key.lease,
             vl15_credits: capacity.vl15_credits,
             credit_unit: capacity.credit_unit,
             allocation_unit: capacity.allocation_unit,
-            sm_lid: config.sm_lid.get().into(),
+            sm_lid: config.sm_lid.get(),
             m_key: self.m_key.key,
             gid_prefix: endpoint.gid.prefix,
             neighbor_mtus: Vl::ALL.into_iter().fold(0, |all, vl| all | mtu(vl)),

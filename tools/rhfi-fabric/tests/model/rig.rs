@@ -18,7 +18,7 @@ use rhfi_fabric::{
     control::Request,
     standin, Adapter, BadAddress, Fabric, Host,
 };
-use rhfi_wire::{ud::Datagram, Guid, PortState, Speed, Vl, Width};
+use rhfi_wire::{header::ICRC_LEN, packet::Headers, Guid, PortState, Speed, Vl, Width};
 use std::ops::Range;
 
 pub(crate) const CREDITS: usize = 0x1000;
@@ -68,16 +68,15 @@ pub(crate) struct Rig {
 }
 
 pub(crate) fn packet(payload_len: usize) -> Vec<u8> {
-    let datagram = Datagram {
+    const DATAGRAM: u8 = 0x64;
+    let headers = Headers {
+        opcode: DATAGRAM,
         payload_len,
-        ..Datagram::default()
+        ..Headers::default()
     };
-    datagram
-        .emit(&mut [0; 2 * Datagram::MAX_LEN], |payload| {
-            payload.fill(payload_len as u8)
-        })
-        .unwrap()
-        .to_vec()
+    let mut packet = vec![0; headers.packet_len() - ICRC_LEN];
+    headers.emit(&mut packet).unwrap()[..payload_len].fill(payload_len as u8);
+    packet
 }
 
 impl Rig {

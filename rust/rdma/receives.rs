@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Receive queues. A kernel client's has the layout of the ones that processes map.
+
+use crate::{bindings, mapped::MappedRing, user::User, wr};
+use kernel::prelude::*;
+use rhfi_verbs::{Key, Sge};
+
+/// The words before an entry's list, and of each element of that.
+const HEAD_WORDS: usize = size_of::<bindings::rvt_rwqe>() / size_of::<u64>();
+const SGE_WORDS: usize = size_of::<bindings::rvt_wqe_sge>() / size_of::<u64>();
+static_assert!(HEAD_WORDS == 2 && SGE_WORDS == 2 && cfg!(target_endian = "little"));
+
+pub(crate) struct Receives {
+    pub(crate) ring: MappedRing,
+    pub(crate) max_sge: u32,
+}
+
+impl Receives {
+    /// # Safety
+    ///
+    /// As for [`MappedRing::new`].
+    pub(crate) unsafe fn new(max_wr: u32, max_sge: u32, user: Option<User<'_>>) -> Result<Self> {
+        let stride = (max_sge as usize)
+            .saturating_mul(SGE_WORDS)
+            .saturating_add(HEAD_WORDS);
+        // SAFETY: By this function's requirements.
+        Ok(Self {
+            ring: unsafe { MappedRing::new(max_wr, stride, user) }?,
+            max_sge,
+        })
+    }
+
+    /// Adds the requests from `next` on. After a failure, `bad` is the first that was not added.
+    ///
+    /// # Safety
+    ///
+    /// The arguments must be those of an operation that posts receives to this queue.
+    pub(crate) unsafe fn post(
+        &mut self,
+        mut next: *const bindings::ib_recv_wr,
+        bad: *mut *const bindings::ib_recv_wr,
+    ) -> Result {
+        // SAFETY: By this function's requirements.
+        while let Some(wr) = unsafe { next.as_ref().inspect(|_| bad.write(next)) } {
+            // SAFETY: As above. The identifier is 64 bits in either view.
+            let (id, list) = unsafe {
+                (
+                    wr.__bindgen_anon_1.wr_id,
+                    wr::list(wr.sg_list, wr.num_sge, self.max_sge)?,
+                )
+            };
+            let sges = list.iter().flat_map(|sge| {
+                [
+                    sge.addr,
+                    u64::from(sge.length) | (u64::from(sge.lkey) << u32::BITS),
+                ]
+            });
+            self.ring
+                .push(Iterator::chain([id, list.len() as u64].into_iter(), sges))?;
+            next = wr.next;
+        }
+        Ok(())
+    }
+
+    /// Removes the oldest request, copies its list to `list`, and returns its identifier.
+    pub(crate) fn take(&mut self, list: &mut KVec<Sge>) -> Option<u64> {
+        self.ring.pop(|entry| {
+            let mut words = entry.read();
+            let mut pairs = core::iter::from_fn(|| words.next().zip(words.next()));
+            let (id, count) = pairs.next().unwrap_or_default();
+            list.clear();
+            for (address, rest) in pairs.take((count as u8).into()) {
+                // The list has room for all that an entry holds.
+                let _ = list.push_within_capacity(Sge {
+                    address,
+                    len: rest as u32,
+                    key: Key((rest >> u32::BITS) as u32),
+                });
+            }
+            id
+        })
+    }
+}
