@@ -24,7 +24,7 @@ ensure_project() {
 	enter+=(--bind "$build_dir" /rhfi/build --symlink "$(inside "$kernel_dir")" /rhfi/kernel
 		--setenv PATH /rhfi/build/bin:/usr/sbin:/usr/bin
 		--setenv CARGO_HOME /rhfi/cache/cargo --setenv CARGO_TARGET_DIR /rhfi/build/cargo)
-	refresh tools "building the tools" Cargo.toml Cargo.lock lib tools/rhfi-{fabric,lab}
+	refresh tools "building the tools" Cargo.toml Cargo.lock lib tools/rhfi-{fabric,lab} tools/testing/programs
 	refresh modules "building the modules" Kbuild drivers lib rust tools/testing/modules
 }
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=bash disable=SC2034 # The suites use the variables.
+# shellcheck shell=bash disable=SC2016,SC2034 # Other shells and the suites use the variables.
 #
 # What the test suites and the demo share.
 
@@ -139,9 +139,27 @@ pair() {
 	find_far_end
 	far timeout 200 "$@" -d "$far_device" -p $tcp &
 	server=$!
-	eventually shows LISTEN far ss -Hltn "sport = $tcp"
-	timeout 200 "$@" -d hfi1_0 -p $tcp "$far_host"
-	wait $server
+	far bash -c "until grep -qs ':$(printf %04X $tcp) 0*:0000 0A' /proc/net/tcp{,6}; do
+		((SECONDS < 60)) && sleep 0.05 || exit; done" || fail "$1 does not listen" || return
+	timeout 200 "$@" -d hfi1_0 -p $tcp "$far_host" && wait $server
+}
+
+# ping_pongs ARGUMENT...: runs the ping-pong of each service.
+ping_pongs() {
+	local service output
+	for service in rc uc ud srq; do
+		output=$(pair "ibv_${service}_pingpong" -n 32 "$@")
+		holds "$(grep -c '^32 iters' <<<"$output") == 2"
+		[[ $output != *invalid* ]] || fail "$output"
+	done
+}
+
+# cm_pair PORT SERVER CLIENT: runs two command lines that meet through the connection manager.
+cm_pair() {
+	far timeout 200 sh -c "$2" &
+	eventually shows "LISTEN.*:$1" far rdma resource show cm_id
+	timeout 200 sh -c "$3"
+	wait $!
 }
 
 # Waits until both ends of hfi1_0's cable are Active.
@@ -151,18 +169,35 @@ await_both() {
 	eventually shows ACTIVE far cat "/sys/class/infiniband/$far_device/ports/1/state"
 }
 
-# Brings IPoIB up between two guests, at 10.1.0.1 and 10.1.0.2.
+# Brings IPoIB up at the two ends of the cable, at 10.1.0.1 and 10.1.0.2.
 start_ipoib() {
-	local guest
-	for guest in 0 1; do
-		on $guest sh -ec "modprobe ib_ipoib; ip address replace 10.1.0.$((guest + 1))/24 dev ib0; ip link set ib0 up"
-	done
+	local start='modprobe ib_ipoib; modprobe rdma_ucm; ip address replace 10.1.0.$0/24 dev $1; ip link set $1 up'
+	find_far_end
+	sh -ec "$start" 1 ib0
+	far sh -ec "$start" 2 "ib${far_device#hfi1_}"
+	eventually is 1 cat /sys/class/net/ib0/carrier
+	eventually is 1 far cat "/sys/class/net/ib${far_device#hfi1_}/carrier"
 	eventually ping -c 1 -W 1 10.1.0.2
 }
 
-# Gives two guests LIDs that need 16B packets. Debian's opa-fm assigns none, and would undo these.
-extend_lids() {
-	pkill --exact --signal KILL sm
-	opaportconfig -L 0x10001
-	on 1 opaportconfig -L 0x10002
+# start_nvme [GUEST [ADDRESS]]: has another guest serve a disk in memory, as /dev/nvme0n1 here.
+start_nvme() {
+	on "${1:-1}" /rhfi/src/Documentation/examples/nvme-target "${2:-10.1.0.2}"
+	modprobe nvme_rdma
+	nvme connect --transport rdma --traddr "${2:-10.1.0.2}" --nqn lab --reconnect-delay 1 --queue-size 64
+	eventually test -b /dev/nvme0n1
+}
+
+# verify_disk FIO_OPTION...: writes blocks of many sizes to the disk, and checks them.
+verify_disk() {
+	fio --name verify --filename /dev/nvme0n1 --direct 1 --ioengine libaio --iodepth 32 --rw randwrite \
+		--bssplit 4k/80:16k/15:128k/5 --verify crc32c --verify_fatal 1 --verify_state_save 0 \
+		--randseed $RANDOM "$@"
+}
+
+# extend_lid GUEST: gives a guest a LID that needs 16B packets. Debian's opa-fm assigns none, and
+# would undo this.
+extend_lid() {
+	pkill --exact --signal KILL sm || true
+	on "$1" opaportconfig -L $((0x10011 + $1))
 }

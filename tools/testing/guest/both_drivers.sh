@@ -56,3 +56,22 @@ test_only_rust_is_exact_at_3x() {
 test_only_rust_is_exact_across_a_downgrade() {
 	script '4000 2000 2000' '16000 8000 8000' 4 +1000 1
 }
+
+# The client, which starts the traffic, is guest 0. The two runs give each driver that part.
+exchange() {
+	local verb
+	ping_pongs --chk "${@/-x/-g}"
+	for verb in send write read; do pair "ib_${verb}_bw" -n 20 -s 20001 "$@"; done
+	pair ib_atomic_bw -n 20 "$@"
+}
+
+test_they_exchange_9b_packets() {
+	exchange
+	is 0 figure guest$c .packets_16b
+}
+
+test_they_exchange_16b_packets() {
+	extend_lid $rust
+	exchange -x 1
+	is 'true true' eval "for guest in 0 1; do figure guest\$guest '.packets_16b > 300'; done | xargs"
+}

@@ -119,7 +119,8 @@ test_a_management_key_locks_others_out() {
 	eventually is 0x0000000000001234 field Mkey smpquery -K -y 0x1234 portinfo "$far"
 	shows 'M_KEY: +0x0+ ' opasmaquery -l "$far" -o portinfo
 	refuses . ibportstate -t 200 "$far" 1 reset
-	refuses . opaportconfig -l "$far" bounce
+	# This tool ends with status 0 whatever has happened.
+	shows 'Unable to send port information' opaportconfig -l "$far" bounce
 	in_state hfi1_1 ACTIVE
 	holds "$(field MkeyViolations smpquery portinfo "$far") >= 2"
 }

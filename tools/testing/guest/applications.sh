@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash disable=SC2154 # lib.sh sets the variables.
+#
+# Stock RDMA programs on the Rust driver, in one guest and between two.
+#
+# lab:
+# lab: --guests 2
+
+test_ping_pongs_poll_and_wait_for_events() {
+	ping_pongs --chk
+	ping_pongs --chk --events
+}
+
+test_perftest_takes_every_size() {
+	local verb
+	for verb in send write read; do
+		shows '^ 1 ' pair "ib_${verb}_lat" -n 5 -s 1
+		# This goes from 2 bytes to 8 MiB.
+		shows '^ 8388608 ' pair "ib_${verb}_bw" -n 5 --all
+	done
+	shows '^ 8 ' pair ib_atomic_bw -n 50 -A FETCH_AND_ADD
+	shows '^ 8 ' pair ib_atomic_lat -n 50 -A CMP_AND_SWAP
+	is 0 counter hfi1_0 RcTimeOut
+}
+
+test_the_connection_manager_joins_programs() {
+	start_ipoib
+	cm_pair 7174 'rping -s -C 20 -S 5000 -V -a 10.1.0.2' 'rping -c -C 20 -S 5000 -V -I 10.1.0.1 -a 10.1.0.2'
+	cm_pair 7471 'ucmatose -c 4 -b 10.1.0.2' 'ucmatose -c 4 -b 10.1.0.1 -s 10.1.0.2'
+}

@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash disable=SC2154 # lib.sh sets the variables.
+#
+# rdma-core's own tests. `make pyverbs` runs them on every driver, and records the results.
+#
+# lab: --sm opafm
+
+test_all_pass_that_pass_with_the_c_driver() {
+	local recorded=tools/testing/pyverbs
+	python3 tools/testing/pyverbs_suite.py hfi1_0 >/tmp/results
+	is '' eval "grep ^passed $recorded/c.txt | { grep -vxFf /tmp/results || true; }"
+	diff "$recorded/rust.txt" /tmp/results
+}

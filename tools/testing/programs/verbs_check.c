@@ -1,0 +1,348 @@
+// SPDX-License-Identifier: MIT
+
+/*
+ * verbs_check CHECK: does to hfi1_0 and hfi1_1 what no stock program does. They must be Active and
+ * cabled together.
+ */
+
+#include <err.h>
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define CHECK(condition) ((condition) ? (void)0 : errx(1, "line %d: %s", __LINE__, #condition))
+#define COUNT(array) (sizeof(array) / sizeof(*(array)))
+#define SIZE 65536
+#define GRH sizeof(struct ibv_grh)
+#define QKEY 0x1234
+#define PATIENCE 30
+#define ALL_RIGHTS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
+		    IBV_ACCESS_REMOTE_ATOMIC)
+
+static struct end {
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+	struct ibv_cq *cq;
+	struct ibv_mr *mr;
+	struct ibv_qp *qp;
+	uint16_t lid;
+	_Alignas(8) uint8_t memory[SIZE];
+} a, b;
+
+static void fill(struct end *end)
+{
+	for (int i = 0; i < SIZE; i++)
+		end->memory[i] = i % 251 + end->lid;
+}
+
+static int is_untouched(struct end *end)
+{
+	for (int i = 0; i < SIZE; i++)
+		if (end->memory[i] != (uint8_t)(i % 251 + end->lid))
+			return 0;
+	return 1;
+}
+
+static void open_end(struct end *end, const char *name)
+{
+	struct ibv_device **device = ibv_get_device_list(NULL);
+	struct ibv_port_attr port;
+
+	while (device && *device && strcmp(ibv_get_device_name(*device), name))
+		device++;
+	CHECK(device && *device && (end->context = ibv_open_device(*device)));
+	CHECK(!ibv_query_port(end->context, 1, &port));
+	CHECK(end->pd = ibv_alloc_pd(end->context));
+	CHECK(end->cq = ibv_create_cq(end->context, 64, NULL, NULL, 0));
+	CHECK(end->mr = ibv_reg_mr(end->pd, end->memory, SIZE, ALL_RIGHTS));
+	end->lid = port.lid;
+	fill(end);
+}
+
+static struct ibv_qp_init_attr shape(struct end *end, enum ibv_qp_type type, struct ibv_srq *srq)
+{
+	return (struct ibv_qp_init_attr){
+		.send_cq = end->cq, .recv_cq = end->cq, .srq = srq, .qp_type = type,
+		.cap = { 16, 16, 2, 2 }, .sq_sig_all = 1,
+	};
+}
+
+static void create(struct end *end, enum ibv_qp_type type, struct ibv_srq *srq)
+{
+	struct ibv_qp_init_attr init = shape(end, type, srq);
+
+	CHECK(end->qp = ibv_create_qp(end->pd, &init));
+}
+
+static void start(struct end *end, struct end *peer)
+{
+	static const int datagram[] = { IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY, 0, IBV_QP_SQ_PSN };
+	static const int reliable[] = {
+		IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
+		IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+			IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+		IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+			IBV_QP_MAX_QP_RD_ATOMIC,
+	};
+	const int *masks = end->qp->qp_type == IBV_QPT_UD ? datagram : reliable;
+	struct ibv_qp_attr attr = {
+		.port_num = 1, .qkey = QKEY, .qp_access_flags = ALL_RIGHTS, .path_mtu = IBV_MTU_1024,
+		.ah_attr = { .dlid = peer->lid, .port_num = 1 }, .dest_qp_num = peer->qp->qp_num,
+		.max_rd_atomic = 1, .max_dest_rd_atomic = 1, .min_rnr_timer = 1, .timeout = 17,
+		.retry_cnt = 7,
+	};
+
+	for (attr.qp_state = IBV_QPS_INIT; attr.qp_state <= IBV_QPS_RTS; attr.qp_state++)
+		CHECK(!ibv_modify_qp(end->qp, &attr, IBV_QP_STATE | *masks++));
+}
+
+static void join(enum ibv_qp_type type, struct ibv_srq *srq_of_b)
+{
+	create(&a, type, NULL);
+	create(&b, type, srq_of_b);
+	start(&a, &b);
+	start(&b, &a);
+}
+
+static struct ibv_sge piece(struct end *end, int offset, int len)
+{
+	return (struct ibv_sge){ (uintptr_t)end->memory + offset, len, end->mr->lkey };
+}
+
+static void post(struct ibv_send_wr wr, struct ibv_sge sge)
+{
+	struct ibv_send_wr *bad;
+
+	wr.sg_list = &sge;
+	wr.num_sge = 1;
+	CHECK(!ibv_post_send(a.qp, &wr, &bad));
+}
+
+static int post_receive(struct end *end, struct ibv_sge sge)
+{
+	struct ibv_recv_wr wr = { .sg_list = &sge, .num_sge = 1 }, *bad;
+
+	return end->qp->srq ? ibv_post_srq_recv(end->qp->srq, &wr, &bad) :
+			      ibv_post_recv(end->qp, &wr, &bad);
+}
+
+static struct ibv_wc completion(struct ibv_cq *cq)
+{
+	time_t deadline = time(NULL) + PATIENCE;
+	struct ibv_wc wc;
+
+	while (!ibv_poll_cq(cq, 1, &wc))
+		CHECK(time(NULL) < deadline && !poll(NULL, 0, 1));
+	return wc;
+}
+
+static enum ibv_event_type event(struct end *end)
+{
+	struct pollfd ready = { end->context->async_fd, POLLIN, 0 };
+	struct ibv_async_event event;
+
+	CHECK(poll(&ready, 1, PATIENCE * 1000) == 1 && !ibv_get_async_event(end->context, &event));
+	ibv_ack_async_event(&event);
+	return event.event_type;
+}
+
+static void check_access(void)
+{
+	static const int opcodes[] = { IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD };
+	uint64_t base = (uintptr_t)b.memory;
+	struct ibv_mr *local = ibv_reg_mr(b.pd, b.memory, SIZE, IBV_ACCESS_LOCAL_WRITE);
+	struct ibv_mr *foreign = ibv_reg_mr(ibv_alloc_pd(b.context), b.memory, SIZE, ALL_RIGHTS);
+	struct ibv_mr *shorter = ibv_reg_mr(b.pd, b.memory, SIZE - 4, ALL_RIGHTS);
+	struct ibv_mr *gone = ibv_reg_mr(b.pd, b.memory, SIZE, ALL_RIGHTS);
+	const struct { uint64_t address; uint32_t key; } places[] = {
+		{ base, b.mr->rkey ^ 1 }, { base, 0 }, { base, -1 }, { base, gone->rkey },
+		{ base, local->rkey }, { base, foreign->rkey }, { base - 8, b.mr->rkey },
+		{ base + SIZE - 8, shorter->rkey }, { -8, b.mr->rkey },
+	};
+
+	CHECK(!ibv_dereg_mr(gone));
+	for (size_t i = 0; i < COUNT(opcodes) * COUNT(places); i++) {
+		struct ibv_send_wr wr = { .opcode = opcodes[i / COUNT(places)] };
+		uint64_t address = places[i % COUNT(places)].address;
+		uint32_t key = places[i % COUNT(places)].key;
+
+		if (wr.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
+			wr.wr.atomic = (typeof(wr.wr.atomic)){ address, 1, 0, key };
+		else
+			wr.wr.rdma = (typeof(wr.wr.rdma)){ address, key };
+		join(IBV_QPT_RC, NULL);
+		post(wr, piece(&a, 0, 4000));
+		CHECK(completion(a.cq).status == IBV_WC_REM_ACCESS_ERR);
+		CHECK(event(&b) == IBV_EVENT_QP_ACCESS_ERR);
+	}
+
+	/* The key of kernel memory is not for processes. */
+	join(IBV_QPT_RC, NULL);
+	post((struct ibv_send_wr){ .opcode = IBV_WR_SEND }, (struct ibv_sge){ 0xffff888001000000, 8, 0 });
+	CHECK(completion(a.cq).status == IBV_WC_LOC_PROT_ERR);
+	CHECK(is_untouched(&a) && is_untouched(&b));
+}
+
+/* The expression makes exactly @limit objects, of which @used exist already. */
+#define RUNS_OUT(make, limit, used) do { \
+	int made = used; \
+	while (made <= (limit) && (make)) \
+		made++; \
+	CHECK(made == (limit) && errno == ENOMEM); \
+} while (0)
+
+static void check_limits(void)
+{
+	struct ibv_srq_init_attr srq = { .attr = { 1, 1 } };
+	struct ibv_qp_init_attr init = shape(&a, IBV_QPT_RC, NULL);
+	uint32_t *caps[] = {
+		&init.cap.max_send_wr, &init.cap.max_recv_wr, &init.cap.max_send_sge,
+		&init.cap.max_recv_sge,
+	};
+	struct ibv_device_attr max;
+
+	CHECK(!ibv_query_device(a.context, &max));
+	for (size_t i = 0; i < COUNT(caps); i++) {
+		*caps[i] = 1 + (i < 2 ? max.max_qp_wr : max.max_sge);
+		CHECK(!ibv_create_qp(a.pd, &init) && errno == EINVAL);
+		--*caps[i];
+	}
+	CHECK(ibv_create_qp(a.pd, &init));
+	CHECK(!ibv_create_cq(a.context, max.max_cqe + 1, NULL, NULL, 0) && errno == EINVAL);
+	CHECK(ibv_resize_cq(a.cq, max.max_cqe + 1) == EINVAL);
+	CHECK(!ibv_create_srq(a.pd, &(struct ibv_srq_init_attr){ .attr = { max.max_srq_wr + 1, 1 } }));
+	CHECK(!ibv_create_srq(a.pd, &(struct ibv_srq_init_attr){ .attr = { 1, max.max_srq_sge + 1 } }));
+	RUNS_OUT(ibv_create_srq(a.pd, &srq), max.max_srq, 0);
+	RUNS_OUT(ibv_reg_mr(a.pd, a.memory, 1, 0), max.max_mr, 1);
+
+	/* Nothing completes while the queue is drained. */
+	join(IBV_QPT_RC, NULL);
+	CHECK(!ibv_modify_qp(a.qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_SQD }, IBV_QP_STATE));
+	CHECK(ibv_modify_qp(a.qp, &(struct ibv_qp_attr){ .max_rd_atomic = max.max_qp_init_rd_atom + 1 },
+			    IBV_QP_MAX_QP_RD_ATOMIC) == EINVAL);
+	struct ibv_send_wr wr = { .opcode = IBV_WR_SEND }, *bad;
+
+	RUNS_OUT(!(errno = ibv_post_send(a.qp, &wr, &bad)), 16, 0);
+}
+
+/* Overwrites every ring that the provider has mapped of hfi1_1. */
+static void scribble(unsigned int *seed)
+{
+	FILE *maps = fopen("/proc/self/maps", "r");
+	uint32_t *start, *end;
+	char line[256];
+	int rings = 0;
+
+	while (fgets(line, sizeof(line), maps)) {
+		if (!strstr(line, b.context->device->dev_name) || sscanf(line, "%p-%p", &start, &end) != 2)
+			continue;
+		for (rings++; start < end; start++)
+			*start = rand_r(seed) % 4 ? rand_r(seed) % 17 : rand_r(seed) * 3u;
+	}
+	CHECK(rings >= 2 && !fclose(maps));
+}
+
+static void check_rings(void)
+{
+	unsigned int seed = 1;
+
+	for (int round = 0; round < 50; round++) {
+		join(IBV_QPT_RC, NULL);
+		scribble(&seed);
+		ibv_resize_cq(b.cq, 8 + round);
+		post((struct ibv_send_wr){ .opcode = IBV_WR_SEND }, piece(&a, 0, 3000));
+		CHECK(completion(a.cq).status != IBV_WC_SUCCESS);
+		CHECK(!ibv_destroy_qp(a.qp) && !ibv_destroy_qp(b.qp));
+	}
+	CHECK(is_untouched(&b));
+}
+
+static void check_events(void)
+{
+	struct ibv_srq *srq = ibv_create_srq(b.pd, &(struct ibv_srq_init_attr){ .attr = { 2, 1 } });
+	struct ibv_qp_attr drain = { .qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1 };
+
+	CHECK(srq && (b.cq = ibv_create_cq(b.context, 1, NULL, NULL, 0)));
+	join(IBV_QPT_RC, srq);
+	CHECK(!post_receive(&b, piece(&b, 0, 8)) && !post_receive(&b, piece(&b, 8, 8)));
+	CHECK(!ibv_modify_srq(srq, &(struct ibv_srq_attr){ .max_wr = 9, .srq_limit = 2 },
+			      IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT));
+	post((struct ibv_send_wr){ .opcode = IBV_WR_SEND }, piece(&a, 0, 8));
+	CHECK(event(&b) == IBV_EVENT_SRQ_LIMIT_REACHED);
+	post((struct ibv_send_wr){ .opcode = IBV_WR_SEND }, piece(&a, 8, 8));
+	CHECK(event(&b) == IBV_EVENT_CQ_ERR && !memcmp(a.memory, b.memory, 16));
+
+	CHECK(!ibv_modify_qp(a.qp, &drain, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY));
+	CHECK(event(&a) == IBV_EVENT_SQ_DRAINED);
+	CHECK(!ibv_modify_qp(b.qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_ERR }, IBV_QP_STATE));
+	CHECK(event(&b) == IBV_EVENT_QP_LAST_WQE_REACHED);
+}
+
+static void check_multicast(void)
+{
+	struct ibv_ah_attr group = {
+		.grh.dgid.raw = { 0xff, 0x12, [15] = 1 }, .dlid = 0xc123, .is_global = 1, .port_num = 1,
+	};
+	struct ibv_send_wr wr = { .opcode = IBV_WR_SEND, .wr.ud = { ibv_create_ah(a.pd, &group), 0xffffff, QKEY } };
+	struct ibv_qp *members[2];
+
+	for (int i = 0; i < 2; i++) {
+		join(IBV_QPT_UD, NULL);
+		members[i] = b.qp;
+		CHECK(!ibv_attach_mcast(b.qp, &group.grh.dgid, group.dlid));
+		CHECK(!post_receive(&b, piece(&b, 1000 * i, 1000)) && !post_receive(&b, piece(&b, 0, 1000)));
+	}
+	CHECK(!ibv_attach_mcast(a.qp, &group.grh.dgid, group.dlid) && !post_receive(&a, piece(&a, 1000, 1000)));
+	post(wr, piece(&a, 0, 500));
+	for (int i = 0; i < 2; i++)
+		CHECK(completion(a.cq).status == IBV_WC_SUCCESS && completion(b.cq).wc_flags & IBV_WC_GRH);
+	CHECK(!memcmp(a.memory, b.memory + GRH, 500) && !memcmp(a.memory, b.memory + 1000 + GRH, 500));
+	CHECK(!memcmp(a.memory, a.memory + 1000 + GRH, 500));
+
+	CHECK(!ibv_detach_mcast(members[0], &group.grh.dgid, group.dlid));
+	post(wr, piece(&a, 0, 1));
+	CHECK(completion(b.cq).qp_num == members[1]->qp_num);
+}
+
+/* Lists of odd pieces, in packets that go by PIO, by SDMA, and by both in turn. */
+static void check_lists(void)
+{
+	unsigned int seed = 1;
+
+	join(IBV_QPT_RC, NULL);
+	for (int round = 0; round < 200; round++) {
+		int len = rand_r(&seed) % (round % 20 ? 24 : SIZE / 4), from = rand_r(&seed) % 4096;
+		int cut = rand_r(&seed) % (len + 1), other_cut = rand_r(&seed) % (len + 1);
+		struct ibv_sge out[] = { piece(&a, from, cut), piece(&a, from + cut, len - cut) };
+		struct ibv_sge in[] = { piece(&b, 1, other_cut), piece(&b, 1 + other_cut, len - other_cut) };
+		struct ibv_send_wr send = { .opcode = IBV_WR_SEND, .sg_list = out, .num_sge = 2 }, *bad_send;
+		struct ibv_recv_wr receive = { .sg_list = in, .num_sge = 2 }, *bad_receive;
+
+		b.memory[1 + len] = 0;
+		CHECK(!ibv_post_recv(b.qp, &receive, &bad_receive) && !ibv_post_send(a.qp, &send, &bad_send));
+		CHECK(completion(a.cq).status == IBV_WC_SUCCESS && (int)completion(b.cq).byte_len == len);
+		CHECK(!memcmp(a.memory + from, b.memory + 1, len) && !b.memory[1 + len]);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	static const struct { const char *name; void (*run)(void); } checks[] = {
+		{ "access", check_access }, { "events", check_events }, { "limits", check_limits },
+		{ "lists", check_lists }, { "multicast", check_multicast }, { "rings", check_rings },
+	};
+
+	for (size_t i = 0; argc == 2 && i < COUNT(checks); i++) {
+		if (strcmp(argv[1], checks[i].name))
+			continue;
+		open_end(&a, "hfi1_0");
+		open_end(&b, "hfi1_1");
+		checks[i].run();
+		return 0;
+	}
+	errx(2, "usage: verbs_check access|events|limits|lists|multicast|rings");
+}
