@@ -3,6 +3,9 @@
 KDIR ?= /lib/modules/$(shell uname -r)/build
 O ?= build
 
+# Modules must be built by the compiler that built their kernel.
+compiler = $(if $(shell grep -sx CONFIG_CC_IS_CLANG=y '$(KDIR)/.config'),$(if $(LLVM),,CC=clang))
+
 .PHONY: help demo test modules clean distclean
 
 help:
@@ -14,7 +17,7 @@ help:
 	@echo 'make distclean         also delete the cache that holds the build root and the kernel'
 
 demo:
-	@scripts/lab run -- /rhfi/src/tools/testing/demo </dev/null
+	@scripts/lab demo
 
 test:
 	@tools/testing/run $(ONLY)
@@ -24,7 +27,7 @@ modules: MAKEOVERRIDES := $(filter-out O=%,$(MAKEOVERRIDES))
 modules:
 	@test -e '$(KDIR)/rust/libkernel.rmeta' || { \
 		echo 'KDIR=$(KDIR) is not a kernel tree that was built with CONFIG_RUST=y' >&2; exit 1; }
-	env -u O $(MAKE) -C '$(KDIR)' M='$(CURDIR)' MO='$(abspath $(O))' modules
+	env -u O $(MAKE) $(compiler) -C '$(KDIR)' M='$(CURDIR)' MO='$(abspath $(O))' modules
 
 clean:
 	rm -rf build

@@ -4,28 +4,44 @@
 # The project's own tools and modules, built in the root. Each checkout has a directory for them
 # in the cache, which is /rhfi/build in the sandbox.
 
-# refresh NAME TITLE PATH...: runs `scripts/build NAME` unless it has run on the PATHs as they are.
+# refresh DIR NAME STATE PATH...: runs `scripts/build NAME`, unless a stamp in DIR says that it has
+# run on the PATHs as they are and in this STATE.
 refresh() {
-	local name=$1 title=$2 stamp
-	shift 2
-	stamp=$build_dir/$name-$(cd "$src" && find "$@" scripts/build -type f -printf '%p %s %T@\n' | sort | digest)
-	step "$stamp" "$title" rebuild "$name" "$stamp.log"
+	local dir=$1 name=$2 state=$3 stamp
+	shift 3
+	stamp=$dir/$name-$({
+		echo "$state"
+		cd "$src" && find "$@" scripts/build -type f -printf '%p %s %T@\n' | sort
+	} | digest)
+	step "$stamp" "building the $name" rebuild "$name" "$stamp"
 }
 
 rebuild() {
-	find "$build_dir" -maxdepth 1 -name "$1-*" ! -path "$2" -delete
+	find "${2%/*}" -maxdepth 1 -name "$1-*" ! -path "$2.log" -delete
 	"${enter[@]}" --chdir /rhfi/src scripts/build "$1"
 }
 
-# Builds what is missing or stale, and adds it to $enter.
-ensure_project() {
-	build_dir=$cache/build-$(digest <<<"$src $kernel_dir")
+# Builds the root and the tools if they are missing or stale, and adds the tools to $enter.
+ensure_tools() {
+	local sources
+	ensure_host
+	ensure_root
+	build_dir=$cache/build-$(digest <<<"$src")
 	mkdir -p "$build_dir" || die "cannot write to the cache in $cache; set RHFI_CACHE"
-	enter+=(--bind "$build_dir" /rhfi/build --symlink "$(inside "$kernel_dir")" /rhfi/kernel
-		--setenv PATH /rhfi/build/bin:/usr/sbin:/usr/bin
+	enter+=(--bind "$build_dir" /rhfi/build --setenv PATH /rhfi/build/bin:/usr/sbin:/usr/bin
 		--setenv CARGO_HOME /rhfi/cache/cargo --setenv CARGO_TARGET_DIR /rhfi/build/cargo)
-	refresh tools "building the tools" Cargo.toml Cargo.lock lib tools/rhfi-{fabric,lab} tools/testing/programs
-	refresh modules "building the modules" Kbuild drivers lib rust tools/testing/modules
+	mapfile -t sources < <(cd "$src" && printf '%s\n' {lib/*,tools/rhfi-*}/{Cargo.toml,src})
+	refresh "$build_dir" tools '' Cargo.toml Cargo.lock "${sources[@]}" rust/umad tools/testing/programs
+}
+
+# The same for the kernel and the modules, which are in /rhfi/kernel and /rhfi/modules.
+ensure_modules() {
+	local dir
+	ensure_kernel
+	dir=$build_dir/${kernel_dir##*/}
+	mkdir -p "$dir"
+	enter+=(--bind "$dir" /rhfi/modules --symlink "$(inside "$kernel_dir")" /rhfi/kernel)
+	refresh "$dir" modules "$kernel_state" Kbuild Makefile drivers lib rust tools/testing/modules
 }
 
 # Adds to $enter the current directory, writable at its own path and at /rhfi/shared.

@@ -56,6 +56,8 @@ port() { echo "$(<"/sys/class/infiniband/$1/ports/1/$2")"; }
 # counter DEVICE NAME
 counter() { port "$1" "hw_counters/$2"; }
 
+has_sent() { holds "$(counter hfi1_0 TxPkt) > $1"; }
+
 lid() { echo $(($(port "$1" lid))); }
 
 in_state() { [[ $(port "$1" state) == *$2 ]] || fail "$1 is $(port "$1" state), not $2"; }

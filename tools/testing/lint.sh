@@ -13,7 +13,7 @@ test_clippy_on_the_host() {
 }
 
 test_clippy_in_the_kernel() {
-	make -j"$(nproc)" modules KDIR=/rhfi/kernel/build O=/rhfi/build/clippy CLIPPY=1 \
+	make -j"$(nproc)" modules KDIR=/rhfi/kernel/build O=/rhfi/modules/clippy CLIPPY=1 \
 		RHFI_RUSTFLAGS=-Dwarnings
 }
 
@@ -22,7 +22,7 @@ test_stack_frames_are_small() {
 	local size name
 	while read -r size name; do
 		((size <= 2048)) || fail "$name takes $((size)) bytes of stack"
-	done < <(objdump -dC /rhfi/build/modules/{dimlib,rhfi}.ko |
+	done < <(objdump -dC /rhfi/modules/build/{dimlib,rhfi}.ko |
 		awk '/>:$/ { name = $0 } /sub +\$0x...(.|..)?,%rsp/ { sub(/.*\$/, ""); sub(/,.*/, ""); print $0, name }')
 }
 

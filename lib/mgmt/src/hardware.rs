@@ -77,7 +77,7 @@ pub enum LinkRequest {
 
 impl LinkRequest {
     /// What a Set of the two state fields asks of a port in the state `from`, if that is allowed.
-    pub(crate) fn of(from: PortState, state: u8, phys_state: u8) -> Result<Option<Self>, Failed> {
+    pub fn of(from: PortState, state: u8, phys_state: u8) -> Result<Option<Self>, Failed> {
         use PortState::*;
         const NO_CHANGE: u8 = 0;
 

@@ -21,8 +21,8 @@ mod table;
 pub use buffers::{Buffers, Capacity, Share};
 pub use config::{Arbitration, ArbitrationEntry, Config, LinkPolicy, Node, Violations};
 pub use hardware::{Direction, Failed, Hardware, LinkRequest, LinkStatus, Neighbor, Offender};
+pub use m_key::{Access, MKey};
 
-use m_key::Access;
 use rhfi_counters::{LaneTotals, Totals};
 use rhfi_wire::{
     mad::{self, perf, smp, Class, Header, Method, Status},
@@ -79,7 +79,7 @@ pub struct Agent {
     pub node: Node,
     /// What the port has been told.
     pub config: Config,
-    m_key: m_key::MKey,
+    m_key: MKey,
     notes: opa::LinkNotes,
     /// The counts at which each counter was last cleared.
     cleared_at: Totals,
@@ -93,7 +93,7 @@ impl Agent {
         Self {
             config: Config::new(node.guid),
             node,
-            m_key: m_key::MKey::default(),
+            m_key: MKey::default(),
             notes: opa::LinkNotes::default(),
             cleared_at: Totals::default(),
             lanes_cleared_at: Default::default(),

@@ -9,7 +9,7 @@ const PROTECT_READS: u8 = 2;
 
 /// What a request may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Access {
+pub enum Access {
     /// Everything.
     Full,
     /// Read everything but the key.
@@ -18,19 +18,22 @@ pub(crate) enum Access {
     Denied,
 }
 
+/// A port's key, and what it guards.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct MKey {
+pub struct MKey {
     /// Zero lets everyone in.
-    pub(crate) key: u64,
-    pub(crate) protection: u8,
+    pub key: u64,
+    /// From 0, which only guards against changes, to 3.
+    pub protection: u8,
     /// How many seconds after a violation the protection lapses, unless the key's owner shows up.
     /// Zero is never.
-    pub(crate) lease: u16,
+    pub lease: u16,
     lapses_at: Option<Duration>,
 }
 
 impl MKey {
-    pub(crate) fn set(&mut self, key: u64, protection: u8, lease: u16) {
+    /// Takes the three fields of a Set of PortInfo.
+    pub fn set(&mut self, key: u64, protection: u8, lease: u16) {
         *self = Self {
             key,
             protection,
@@ -40,7 +43,7 @@ impl MKey {
     }
 
     /// Judges a request that offers the key `offered`.
-    pub(crate) fn check(&mut self, offered: u64, set: bool, now: Duration) -> Access {
+    pub fn check(&mut self, offered: u64, set: bool, now: Duration) -> Access {
         if self
             .lapses_at
             .take_if(|deadline| now >= *deadline)

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 
-//! Management datagrams (MADs).
+//! Management datagrams (MADs). What only switches and managers need is left out of the kernel.
 
+#[cfg(not(CONFIG_RUST))]
+pub mod admin;
 pub mod opa;
 pub mod perf;
 pub mod smp;
+#[cfg(not(CONFIG_RUST))]
+pub mod subnet;
 
 /// The length of an InfiniBand MAD.
 pub const MAD_LEN: usize = 256;

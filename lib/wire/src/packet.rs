@@ -106,7 +106,8 @@ pub struct Headers {
     pub payload_len: usize,
 }
 
-const DATAGRAM: Opcode = Opcode {
+/// The operation that carries management datagrams.
+pub const DATAGRAM: Opcode = Opcode {
     transport: Transport::Ud,
     verb: Verb::Send,
     place: Place::Only,

@@ -55,6 +55,8 @@ pub enum Signal {
     Presence(Presence),
     /// Only this many lanes work now.
     Lanes(Width),
+    /// The peer sends flow control for this many data lanes from now on.
+    DataLanes(u8),
     /// A packet.
     Packet(Frame),
     /// The peer has freed the buffer of a packet.

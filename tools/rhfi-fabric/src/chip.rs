@@ -19,12 +19,12 @@ mod unmodelled;
 pub use config::CONFIG_SIZE;
 
 use crate::{
-    cable::{Presence, Signal},
+    cable::Signal,
     clock::Cycles,
     control::{Fault, Stats},
 };
 use rhfi_chip::{cce, cce::ErrorBlock, rxe, txe, Reg, Variant, REG_SIZE};
-use rhfi_wire::Guid;
+use rhfi_wire::{Guid, PortState};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 
@@ -322,6 +322,7 @@ impl<H: Host> Adapter<H> {
     pub(crate) fn signal(&mut self, signal: Signal) {
         match signal {
             Signal::Presence(peer) => self.see_peer(peer),
+            Signal::DataLanes(_) => {}
             _ if !self.link.is_up() => {}
             Signal::Lanes(width) => self.set_lanes(width),
             Signal::Packet(frame) => self.accept(frame),
@@ -334,8 +335,8 @@ impl<H: Host> Adapter<H> {
         self.outbox.pop_front()
     }
 
-    pub(crate) fn presence(&self) -> Presence {
-        self.link.presence
+    pub(crate) fn port_state(&self) -> PortState {
+        self.link.logical
     }
 
     pub(crate) fn inject(&mut self, fault: Fault) {

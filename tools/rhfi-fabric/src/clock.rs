@@ -11,6 +11,9 @@ pub type Cycles = u64;
 /// How long two ports poll before they exchange capabilities. Drivers count on this taking a while.
 pub const POLLING_TIME: Cycles = 2_000_000;
 
+/// How often a trap is repeated: once a second at the default scale.
+pub const TRAP_PERIOD: Cycles = 8_000_000;
+
 /// How many times slower than the real chip's the emulated clock runs.
 ///
 /// An emulated guest takes about a hundred times as long over a packet as real hardware does. At
@@ -21,6 +24,9 @@ pub struct Scale(pub NonZeroU32);
 impl Scale {
     /// The scale unless the user gives another.
     pub const DEFAULT: Self = Self(NonZeroU32::new(100).unwrap());
+
+    /// The speed of the real chip.
+    pub const REAL: Self = Self(NonZeroU32::MIN);
 
     fn cycle_ps(self) -> u128 {
         u128::from(CYCLE_PS) * u128::from(self.0.get())

@@ -1,49 +1,47 @@
 // SPDX-License-Identifier: MIT
 
-//! Adapters, and the cables that join them.
+//! The adapters that have guests, joined to the rest of the subnet.
 
-use crate::{
-    cable::{Presence, Signal},
-    clock::Cycles,
-    control::{Plug, Reply, Request, SpeedLimit},
-    packet::Packet,
-    Adapter, Host,
-};
-use rhfi_wire::{Speed, Vl, Width};
+mod control;
 
-/// Is shown each packet on a cable, with the index of its sender.
+use crate::{cable::Signal, clock::Cycles, packet::Packet, subnet::Subnet, Adapter, Host};
+use rhfi_topology::{Node, NodeType, Topology};
+
+/// Is shown each packet on a guest's cable, with a number that tells its senders apart.
 type Tap = Box<dyn FnMut(usize, &Packet) + Send>;
 
-struct Cable {
-    ends: [usize; 2],
-    plugged: bool,
-    /// A mask of the speeds that it carries.
-    speeds: u8,
-}
-
-/// A set of adapters, known by their indices, and their cables.
+/// Adapters, known by their indices, and the subnet that they are plugged into.
 pub struct Fabric<H> {
     adapters: Vec<Adapter<H>>,
-    cables: Vec<Cable>,
+    subnet: Subnet,
     tap: Option<Tap>,
 }
 
 impl<H: Host> Fabric<H> {
-    /// Cables the first adapter to the second, the third to the fourth, and so on.
-    pub fn back_to_back(adapters: Vec<Adapter<H>>) -> Self {
-        let cable = |pair| Cable {
-            ends: [2 * pair, 2 * pair + 1],
-            plugged: true,
-            speeds: Speed::ANY,
-        };
+    /// Puts `adapters` in the place of the first of [`Topology::adapters`]. Those that find no
+    /// place have no cable.
+    pub fn new(mut topology: Topology, adapters: Vec<Adapter<H>>) -> Self {
+        for adapter in adapters.iter().skip(topology.adapters().count()) {
+            topology.add(node_of(adapter));
+        }
         Self {
-            cables: (0..adapters.len() / 2).map(cable).collect(),
+            subnet: Subnet::new(topology, adapters.len()),
             adapters,
             tap: None,
         }
     }
 
-    /// Shows `tap` every packet that a cable carries, with the index of the adapter that sent it.
+    /// Cables the first adapter to the second, the third to the fourth, and so on.
+    pub fn back_to_back(adapters: Vec<Adapter<H>>) -> Self {
+        let mut topology = Topology::default();
+        for pair in adapters.chunks_exact(2) {
+            let [a, b] = [0, 1].map(|end| topology.add(node_of(&pair[end])).with_port(1));
+            topology.connect(a, b);
+        }
+        Self::new(topology, adapters)
+    }
+
+    /// Shows `tap` every packet that a guest sends, or gets from a node that is no guest.
     pub fn set_tap(&mut self, tap: impl FnMut(usize, &Packet) + Send + 'static) {
         self.tap = Some(Box::new(tap));
     }
@@ -53,6 +51,11 @@ impl<H: Host> Fabric<H> {
         &self.adapters
     }
 
+    /// Everything else.
+    pub fn subnet(&self) -> &Subnet {
+        &self.subnet
+    }
+
     /// Does something to an adapter, and then lets its effects run through the fabric.
     pub fn with<R>(&mut self, index: usize, action: impl FnOnce(&mut Adapter<H>) -> R) -> R {
         let result = action(&mut self.adapters[index]);
@@ -60,119 +63,52 @@ impl<H: Host> Fabric<H> {
         result
     }
 
+    /// The same for the subnet.
+    pub fn with_subnet<R>(&mut self, action: impl FnOnce(&mut Subnet) -> R) -> R {
+        let result = action(&mut self.subnet);
+        self.propagate();
+        result
+    }
+
     /// Moves the clock on to `now`.
     pub fn advance(&mut self, now: Cycles) {
-        self.adapters
-            .iter_mut()
-            .for_each(|adapter| adapter.advance(now));
-        self.propagate();
+        for adapter in &mut self.adapters {
+            adapter.advance(now);
+        }
+        self.with_subnet(|subnet| subnet.advance(now));
     }
 
     /// When the clock must next be moved on.
     pub fn deadline(&self) -> Option<Cycles> {
-        self.adapters.iter().filter_map(Adapter::deadline).min()
-    }
-
-    fn cable_of(&self, adapter: usize) -> Option<usize> {
-        self.cables
-            .iter()
-            .position(|cable| cable.ends.contains(&adapter))
+        let adapters = self.adapters.iter().filter_map(Adapter::deadline);
+        adapters.chain(self.subnet.deadline()).min()
     }
 
     fn propagate(&mut self) {
         let next = |(from, adapter): (usize, &mut Adapter<H>)| Some((from, adapter.take_signal()?));
-        while let Some((from, signal)) = self.adapters.iter_mut().enumerate().find_map(next) {
-            self.carry(from, signal);
-        }
-    }
-
-    fn carry(&mut self, from: usize, mut signal: Signal) {
-        let Some(cable) = self
-            .cable_of(from)
-            .map(|cable| &self.cables[cable])
-            .filter(|it| it.plugged)
-        else {
-            return;
-        };
-        if let Signal::Presence(Presence::Training(offer) | Presence::Ready(offer)) = &mut signal {
-            offer.speeds &= cable.speeds;
-        }
-        if let (Signal::Packet(frame), Some(tap)) = (&signal, &mut self.tap) {
-            tap(from, &frame.packet);
-        }
-        let [a, b] = cable.ends;
-        self.adapters[if from == a { b } else { a }].signal(signal);
-    }
-
-    /// Finds a port by its adapter's name, with or without `:1`, or by its GUID in hexadecimal.
-    fn find(&self, port: &str) -> Result<usize, String> {
-        let name = port.strip_suffix(":1").unwrap_or(port);
-        let guid = u64::from_str_radix(&port.trim_start_matches("0x").replace(':', ""), 16).ok();
-        let is_it =
-            |adapter: &Adapter<H>| adapter.name() == name || Some(adapter.guid().get()) == guid;
-        self.adapters.iter().position(is_it).ok_or_else(|| {
-            let names: Vec<&str> = self.adapters.iter().map(Adapter::name).collect();
-            format!(
-                "there is no port {port:?}; the ports are {}",
-                names.join(", ")
-            )
-        })
-    }
-
-    /// Carries out a request from `labctl`.
-    pub fn control(&mut self, mut request: Request) -> Reply {
-        let index = self.find(request.port_mut())?;
-        let name = self.adapters[index].name().to_owned();
-        let cable = self
-            .cable_of(index)
-            .ok_or_else(|| format!("{name} has no cable"));
-        match request {
-            Request::Link { state, .. } => self.plug(cable?, state == Plug::Up),
-            Request::Width { lanes, .. } => {
-                let best = self.adapters[index]
-                    .trained_width()
-                    .ok_or_else(|| format!("the link of {name} is down"))?;
-                let width = Width::from_raw(lanes)
-                    .filter(|&width| width <= best)
-                    .ok_or_else(|| {
-                        format!(
-                            "the link of {name} trained to {} lanes and cannot run on {lanes}",
-                            best.raw()
-                        )
-                    })?;
-                for end in self.cables[cable?].ends {
-                    self.adapters[end].signal(Signal::Lanes(width));
+        loop {
+            if let Some((to, signal)) = self.subnet.take_signal() {
+                if !self.subnet.faces_guest(to) {
+                    self.show(to + self.adapters.len(), &signal);
                 }
+                self.adapters[to].signal(signal);
+            } else if let Some((from, signal)) = self.adapters.iter_mut().enumerate().find_map(next)
+            {
+                self.show(from, &signal);
+                self.subnet.signal(from, signal);
+            } else {
+                return;
             }
-            Request::Speed { limit, .. } => {
-                self.cables[cable?].speeds = match limit {
-                    SpeedLimit::Half => Speed::Gbps12_5.raw(),
-                    SpeedLimit::Full => Speed::ANY,
-                };
-            }
-            Request::Stall { vl, cycles, .. } => {
-                let lane = Vl::ALL.iter().position(|lane| lane.get() == vl);
-                let lane =
-                    lane.ok_or_else(|| format!("there is no VL{vl}; the lanes are 0 to 7 and 15"))?;
-                self.adapters[index].add_wait([lane], cycles);
-            }
-            Request::Fault { fault, .. } => self.adapters[index].inject(fault),
-            Request::Stats { .. } => return Ok(Some(self.adapters[index].stats())),
         }
-        self.propagate();
-        Ok(None)
     }
 
-    fn plug(&mut self, cable: usize, plugged: bool) {
-        if std::mem::replace(&mut self.cables[cable].plugged, plugged) == plugged {
-            return;
-        }
-        for end in self.cables[cable].ends {
-            if plugged {
-                self.carry(end, Signal::Presence(self.adapters[end].presence()));
-            } else {
-                self.adapters[end].signal(Signal::Presence(Presence::Silent));
-            }
+    fn show(&mut self, sender: usize, signal: &Signal) {
+        if let (Signal::Packet(frame), Some(tap)) = (signal, &mut self.tap) {
+            tap(sender, &frame.packet);
         }
     }
+}
+
+fn node_of<H: Host>(adapter: &Adapter<H>) -> Node {
+    Node::new(adapter.name().into(), NodeType::Adapter, adapter.guid(), 1)
 }

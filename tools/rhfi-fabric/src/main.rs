@@ -6,12 +6,17 @@ mod server;
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
-use rhfi_chip::{firmware::Kind, Variant};
-use rhfi_fabric::{clock::Scale, standin};
-use std::{fs, num::NonZeroU32, path::PathBuf};
+use rhfi_chip::firmware::Kind;
+use rhfi_fabric::standin;
+use rhfi_topology::{FatTree, Topology};
+use std::{
+    fs,
+    io::{self, BufWriter, Write},
+    path::PathBuf,
+};
 use tracing::level_filters::LevelFilter;
 
-/// Emulates Omni-Path adapters and their cables for QEMU's vfio-user-pci device
+/// Emulate Omni-Path adapters for QEMU, and a fabric of InfiniBand switches
 #[derive(Parser)]
 #[command(version)]
 struct Cli {
@@ -25,20 +30,36 @@ enum Command {
     ///
     /// Makes DIR/NAME.sock for each adapter and DIR/control.sock for labctl, then prints "ready".
     Serve {
-        /// The directory for the sockets
-        dir: PathBuf,
-        /// NAME=discrete or NAME=integrated; each is cabled to the next, in pairs
-        #[arg(long = "adapter", value_parser = adapter, default_values = ["hfi1_0=discrete", "hfi1_1=integrated"])]
-        adapters: Vec<(String, Variant)>,
-        /// How many times slower than the real chip's the clock runs
-        #[arg(long, default_value_t = Scale::DEFAULT.0)]
-        clock_scale: NonZeroU32,
-        /// Record the cables' packets in this pcap file
-        #[arg(long, value_name = "FILE")]
-        capture: Option<PathBuf>,
+        #[command(flatten)]
+        options: server::Options,
         /// What to log on stderr: off, error, warn, info or debug
         #[arg(long, default_value_t = LevelFilter::INFO)]
         log: LevelFilter,
+    },
+    /// Print a fat tree as a net file
+    ///
+    /// Hosts are H0 and on, leaves L0, middle switches M0 and spines S0. Low ports face down.
+    FatTree {
+        /// The ports of a switch
+        #[arg(long, default_value_t = 36)]
+        radix: u8,
+        /// The levels of switches: 2 or 3
+        #[arg(long, default_value_t = 2)]
+        levels: u8,
+        /// The hosts on each leaf [default: half the radix]
+        #[arg(long, value_name = "N")]
+        hosts_per_leaf: Option<u8>,
+        /// Leave out this share of the cables between switches
+        #[arg(long, value_name = "PERCENT", default_value_t = 0.0)]
+        cut: f64,
+        /// Chooses which
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+    },
+    /// Check a net file or ibnetdiscover dump, and print it as it is understood
+    Print {
+        /// The topology
+        file: PathBuf,
     },
     /// Write the stand-in firmware images that the emulated chip accepts
     Firmware {
@@ -47,31 +68,41 @@ enum Command {
     },
 }
 
-fn adapter(text: &str) -> Result<(String, Variant), &'static str> {
-    let (name, variant) = match text.rsplit_once('=') {
-        Some((name, "discrete")) => (name, Variant::Discrete),
-        Some((name, "integrated")) => (name, Variant::Integrated),
-        _ => return Err("expected NAME=discrete or NAME=integrated"),
-    };
-    if name.is_empty() || name.contains('/') {
-        return Err("the name must be fit for a file");
+fn print(topology: &Topology) -> Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match write!(out, "{topology}").and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => Ok(result?),
     }
-    Ok((name.to_owned(), variant))
 }
 
 fn main() -> Result<()> {
     match Cli::parse().command {
-        Command::Serve {
-            dir,
-            adapters,
-            clock_scale,
-            capture,
-            log,
-        } => {
+        Command::Serve { options, log } => {
             let logger = tracing_subscriber::fmt().with_max_level(log).without_time();
-            logger.with_writer(std::io::stderr).init();
-            server::serve(&dir, adapters, Scale(clock_scale), capture.as_deref())
+            logger.with_writer(io::stderr).init();
+            server::serve(&options)
         }
+        Command::FatTree {
+            radix,
+            levels,
+            hosts_per_leaf,
+            cut,
+            seed,
+        } => {
+            let hosts_per_leaf = hosts_per_leaf.unwrap_or(radix / 2);
+            print(
+                &FatTree {
+                    radix,
+                    levels,
+                    hosts_per_leaf,
+                    cut,
+                    seed,
+                }
+                .build()?,
+            )
+        }
+        Command::Print { file } => print(&Topology::load(&file)?),
         Command::Firmware { dir } => {
             fs::create_dir_all(&dir).with_context(|| format!("cannot make {}", dir.display()))?;
             for kind in Kind::ALL {

@@ -136,6 +136,14 @@ impl Packet {
         }
     }
 
+    /// Moves a 9B packet to another lane, which its ICRC does not cover.
+    pub(crate) fn set_lane(&mut self, vl: Vl) {
+        self.format = Format::InfiniBand { sc4: false };
+        if let Some(byte) = self.bytes.first_mut() {
+            *byte = (vl.get() << 4) | (*byte & 0xf);
+        }
+    }
+
     pub(crate) fn is_sealed(&self) -> bool {
         self.bytes[self.covered().len()..].starts_with(&self.icrc().to_le_bytes())
     }

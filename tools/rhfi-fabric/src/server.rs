@@ -4,18 +4,23 @@
 
 mod capture;
 mod control;
+mod ibsim;
 mod vfio;
 
-use anyhow::{Context, Result};
+use anyhow::{ensure, Context, Result};
+use clap::Args;
 use rhfi_chip::Variant;
 use rhfi_fabric::{
     clock::{Cycles, Scale},
     Adapter, Fabric,
 };
+use rhfi_topology::Topology;
 use rhfi_wire::Guid;
+use rustix::event::{eventfd, EventfdFlags};
 use std::{
-    os::unix::net::UnixListener,
-    path::Path,
+    num::NonZeroU32,
+    os::{fd::OwnedFd, unix::net::UnixListener},
+    path::PathBuf,
     process,
     sync::{Arc, Condvar, Mutex, MutexGuard},
     thread,
@@ -24,6 +29,69 @@ use std::{
 
 /// The GUID of the first adapter, from the range of the real ones.
 const FIRST_GUID: u64 = 0x0011_7501_0100_0001;
+
+/// What to serve, and how.
+#[derive(Args)]
+pub(crate) struct Options {
+    /// The directory for the sockets
+    dir: PathBuf,
+    /// An ibsim net file or ibnetdiscover dump [default: the adapters, cabled in pairs]
+    #[arg(long, value_name = "FILE")]
+    topology: Option<PathBuf>,
+    /// NAME=discrete or NAME=integrated: the next adapter is a chip for QEMU
+    #[arg(long = "adapter", value_parser = adapter, required_unless_present = "topology")]
+    adapters: Vec<(String, Variant)>,
+    /// Serve programs that run under ibsim-run with this IBSIM_SOCKNAME
+    #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = "sim")]
+    ibsim: Option<String>,
+    /// How many times slower than the real chip's the clock runs
+    #[arg(long, default_value_t = Scale::DEFAULT.0)]
+    clock_scale: NonZeroU32,
+    /// Record the packets on the chips' cables in this pcap file
+    #[arg(long, value_name = "FILE")]
+    capture: Option<PathBuf>,
+}
+
+fn adapter(text: &str) -> Result<(String, Variant), &'static str> {
+    let (name, variant) = match text.rsplit_once('=') {
+        Some((name, "discrete")) => (name, Variant::Discrete),
+        Some((name, "integrated")) => (name, Variant::Integrated),
+        _ => return Err("expected NAME=discrete or NAME=integrated"),
+    };
+    if name.is_empty() || name.contains('/') {
+        return Err("the name must be fit for a file");
+    }
+    Ok((name.to_owned(), variant))
+}
+
+impl Options {
+    fn fabric(&self) -> Result<Fabric<vfio::Guest>> {
+        let chips = |guids: &mut dyn Iterator<Item = Guid>| {
+            let chip = |((name, variant), guid): (&(String, Variant), Guid)| {
+                Adapter::new(name, *variant, guid, vfio::Guest::default())
+            };
+            self.adapters
+                .iter()
+                .zip(guids)
+                .map(chip)
+                .collect::<Vec<_>>()
+        };
+        let Some(path) = &self.topology else {
+            return Ok(Fabric::back_to_back(chips(
+                &mut (FIRST_GUID..).map(Guid::new),
+            )));
+        };
+        let topology = Topology::load(path)?;
+        let chips = chips(&mut topology.adapters().map(|end| topology.node(end).guid));
+        ensure!(
+            chips.len() == self.adapters.len(),
+            "{} has only {} adapters",
+            path.display(),
+            chips.len()
+        );
+        Ok(Fabric::new(topology, chips))
+    }
+}
 
 struct State {
     fabric: Fabric<vfio::Guest>,
@@ -35,6 +103,8 @@ struct State {
 struct Shared {
     state: Mutex<State>,
     timer: Condvar,
+    /// Readable when a datagram has arrived for one of ibsim's clients.
+    doorbell: OwnedFd,
     start: Instant,
     scale: Scale,
 }
@@ -53,6 +123,7 @@ impl Shared {
         let mut state = self.lock();
         state.fabric.advance(self.now());
         let result = action(&mut state.fabric);
+        self.announce_mail(&state);
         if let Some(deadline) = state.fabric.deadline() {
             if state.alarm.is_none_or(|alarm| deadline < alarm) {
                 state.alarm = Some(deadline);
@@ -62,11 +133,19 @@ impl Shared {
         result
     }
 
+    fn announce_mail(&self, state: &State) {
+        if state.fabric.subnet().has_mail() {
+            // This fails only if the count is full, and then the bell rings already.
+            let _ = rustix::io::write(&self.doorbell, &1u64.to_ne_bytes());
+        }
+    }
+
     fn run_timers(&self) -> ! {
         let mut state = self.lock();
         loop {
             let now = self.now();
             state.fabric.advance(now);
+            self.announce_mail(&state);
             state.alarm = state.fabric.deadline();
             let sleep = self.scale.real(
                 state
@@ -82,13 +161,8 @@ impl Shared {
     }
 }
 
-/// Serves `adapters` on sockets in `dir` for ever.
-pub(crate) fn serve(
-    dir: &Path,
-    adapters: Vec<(String, Variant)>,
-    scale: Scale,
-    capture: Option<&Path>,
-) -> Result<()> {
+/// Serves the fabric for ever.
+pub(crate) fn serve(options: &Options) -> Result<()> {
     // A thread that died alone would leave its guest hanging.
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -96,27 +170,24 @@ pub(crate) fn serve(
         process::abort();
     }));
 
+    let mut fabric = options.fabric()?;
     let bind = |name: &str| {
-        let path = dir.join(format!("{name}.sock"));
+        let path = options.dir.join(format!("{name}.sock"));
         UnixListener::bind(&path).with_context(|| format!("cannot listen on {}", path.display()))
     };
-    let listeners = adapters
+    let listeners = options
+        .adapters
         .iter()
         .map(|(name, _)| bind(name))
         .collect::<Result<Vec<_>>>()?;
     let control = bind("control")?;
 
-    let adapter = |((name, variant), guid)| {
-        Adapter::new(name, variant, Guid::new(guid), vfio::Guest::default())
-    };
-    let mut fabric = Fabric::back_to_back(
-        adapters
-            .into_iter()
-            .zip(FIRST_GUID..)
-            .map(adapter)
-            .collect(),
-    );
-    if let Some(path) = capture {
+    let ibsim = options
+        .ibsim
+        .as_deref()
+        .map(ibsim::Server::new)
+        .transpose()?;
+    if let Some(path) = &options.capture {
         fabric.set_tap(capture::recorder(path)?);
     }
     let shared = Arc::new(Shared {
@@ -125,13 +196,18 @@ pub(crate) fn serve(
             alarm: None,
         }),
         timer: Condvar::new(),
+        doorbell: eventfd(0, EventfdFlags::NONBLOCK)?,
         start: Instant::now(),
-        scale,
+        scale: Scale(options.clock_scale),
     });
 
     for (index, listener) in listeners.into_iter().enumerate() {
         let shared = shared.clone();
         thread::spawn(move || vfio::serve(&shared, index, listener));
+    }
+    if let Some(server) = ibsim {
+        let shared = shared.clone();
+        thread::spawn(move || server.run(&shared));
     }
     let for_control = shared.clone();
     thread::spawn(move || control::serve(&for_control, &control));

@@ -24,7 +24,7 @@ use std::{
         },
     },
     path::Path,
-    process::{Child, Command, Stdio},
+    process::{Child, Command, ExitStatus, Stdio},
     thread,
 };
 
@@ -146,11 +146,15 @@ fn answer(stream: &UnixStream) -> io::Result<()> {
     if relayed.is_err() {
         kill_process_group(Pid::from_child(&child), Signal::KILL)?;
     }
-    let status = child.wait()?;
-    let status = status
+    let status = exit_status(child.wait()?);
+    relayed.and_then(|()| send(stream, &Output::Exit(status)))
+}
+
+/// The status that a shell would report.
+pub fn exit_status(status: ExitStatus) -> u8 {
+    status
         .code()
-        .unwrap_or(SIGNALLED + status.signal().unwrap_or(0));
-    relayed.and_then(|()| send(stream, &Output::Exit(status as u8)))
+        .unwrap_or(SIGNALLED + status.signal().unwrap_or(0)) as u8
 }
 
 /// Passes on the output of `child` until it exits. Fails if the client leaves first.

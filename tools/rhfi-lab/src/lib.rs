@@ -7,6 +7,7 @@
 //! `labctl` or `on` need not know where it runs.
 
 pub mod exec;
+pub mod fabric;
 mod message;
 pub mod tunnel;
 

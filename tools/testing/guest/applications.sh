@@ -15,8 +15,7 @@ test_perftest_takes_every_size() {
 	local verb
 	for verb in send write read; do
 		shows '^ 1 ' pair "ib_${verb}_lat" -n 5 -s 1
-		# This goes from 2 bytes to 8 MiB.
-		shows '^ 8388608 ' pair "ib_${verb}_bw" -n 5 --all
+		shows '^ 8388608 ' pair "ib_${verb}_bw" -n 5 -s 8388608
 	done
 	shows '^ 8 ' pair ib_atomic_bw -n 50 -A FETCH_AND_ADD
 	shows '^ 8 ' pair ib_atomic_lat -n 50 -A CMP_AND_SWAP

@@ -35,8 +35,6 @@ test_nvme_keeps_data_with_one_packet_in_a_hundred_faulted() {
 	holds "$(counter hfi1_0 RcResend) > 0"
 }
 
-has_sent() { holds "$(counter hfi1_0 TxPkt) > $1"; }
-
 test_nvme_keeps_data_across_a_link_bounce() {
 	local before
 	before=$(counter hfi1_0 TxPkt)

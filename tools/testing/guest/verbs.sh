@@ -51,8 +51,6 @@ holdings() {
 	awk '/^nr_foll_pin_acquired/ { pins += $2 } /^nr_foll_pin_released/ { pins -= $2 } END { print pins }' /proc/vmstat
 }
 
-has_sent() { holds "$(counter hfi1_0 TxPkt) > $1"; }
-
 test_a_killed_process_leaves_nothing() {
 	local before verb server client sent
 	before=$(holdings)

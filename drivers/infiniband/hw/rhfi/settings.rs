@@ -5,7 +5,7 @@
 use crate::chip::Chip;
 use rhfi_chip::{
     dc::{led, port_config, port_lid},
-    txe::{arbitration, NO_LANE},
+    txe::{arbitration, ctrl, NO_LANE},
     Reg,
 };
 use rhfi_mgmt::Config;
@@ -31,6 +31,9 @@ pub(crate) fn program(chip: &Chip, config: &Config, endpoint: &Endpoint) {
             0
         },
     );
+
+    let unsupported = u8::MAX.checked_shl(endpoint.operational_vls.into());
+    chip.update(Reg::SendCtrl, ctrl::UNSUPPORTED_VLS, unsupported.unwrap_or(0));
 
     let sending: [u8; Sc::COUNT] = core::array::from_fn(|sc| {
         let sc = Sc::new(sc as u8);

@@ -75,6 +75,7 @@ impl Agent {
                 base_version: BASE_VERSION,
                 class_version: CLASS_VERSION,
                 capabilities: capability::EXTENDED | capability::XMIT_WAIT,
+                capabilities2: 0,
                 response_time: RESPONSE_TIME,
             }
             .emit(data),

@@ -11,17 +11,11 @@ use crate::{
 };
 use rhfi_wire::{
     mad::{
-        smp::{speed, width, PortInfo},
+        smp::{speed, width, PortInfo, KNOWS_EXTENDED_SPEEDS, NO_CHANGE},
         Status,
     },
     Layout, Lid, Mtu, PhysState, Speed, Vl, Width,
 };
-
-/// In a Set, leaves a field as it is.
-const NO_CHANGE: u8 = 0;
-
-/// The bit of the modifier by which a manager says that it knows extended speeds.
-const KNOWS_EXTENDED_SPEEDS: u32 = 1 << 31;
 
 /// Pairs of an InfiniBand bit and the Omni-Path bits that it stands for.
 type Translation = [(u8, u8)];
@@ -201,6 +195,7 @@ impl Agent {
             extended_speed_active: to_infiniband(SPEEDS, link.rate.speed.raw()),
             extended_speed_supported: to_infiniband(SPEEDS, Speed::ANY),
             extended_speed_enabled: to_infiniband(SPEEDS, config.policy.speeds),
+            ..PortInfo::default()
         }
     }
 }

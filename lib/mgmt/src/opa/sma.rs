@@ -136,7 +136,7 @@ impl Agent {
         NodeInfo {
             base_version: opa::VERSION,
             class_version: opa::VERSION,
-            node_type: smp::NODE_CHANNEL_ADAPTER,
+            node_type: smp::NodeType::Adapter.raw(),
             ports: PORT,
             system_guid: self.node.guid,
             node_guid: self.node.guid,

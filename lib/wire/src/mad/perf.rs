@@ -5,6 +5,9 @@
 /// Where the attribute starts in the packet.
 pub const DATA_OFFSET: usize = 64;
 
+/// The port number that stands for all of a node's ports.
+pub const ALL_PORTS: u8 = 0xff;
+
 rhfi_bits::codes! {
     /// The attributes that a port answers.
     pub enum Attribute: u16 {
@@ -17,6 +20,8 @@ rhfi_bits::codes! {
 
 /// Bits of [`ClassPortInfo::capabilities`].
 pub mod capability {
+    /// A switch sums all its ports when asked for [`ALL_PORTS`](super::ALL_PORTS).
+    pub const ALL_PORTS: u16 = 1 << 8;
     /// [`PortCountersExtended`](super::PortCountersExtended) is supported in full.
     pub const EXTENDED: u16 = 1 << 9;
     /// [`PortCounters::xmit_wait`](super::PortCounters::xmit_wait) is valid.
@@ -29,7 +34,8 @@ rhfi_bits::layout! {
         base_version: u8 = 0 + 8;
         class_version: u8 = 8 + 8;
         capabilities: u16 = 16 + 16;
-        response_time: u8 = 59 + 5;
+        capabilities2: u32 = 32 + 27;
+response_time: u8 = 59 + 5;
     }
 
     /// The front of every counter attribute.

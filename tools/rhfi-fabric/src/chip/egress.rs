@@ -136,6 +136,8 @@ impl<H: Host> Adapter<H> {
             self.regs
                 .set(Reg::SendCtrl, value & !ctrl::RESET_CREDITS.mask());
         }
+        let lanes = ctrl::UNSUPPORTED_VLS.get(value).trailing_zeros();
+        self.outbox.push_back(Signal::DataLanes(lanes as u8));
         self.transmit();
     }
 

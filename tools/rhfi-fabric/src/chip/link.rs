@@ -197,14 +197,6 @@ impl<H: Host> Adapter<H> {
         });
     }
 
-    /// The width that the link came up at, which it cannot exceed.
-    pub(crate) fn trained_width(&self) -> Option<Width> {
-        self.link
-            .width
-            .and(self.link.agreement())
-            .map(|(_, width)| width)
-    }
-
     pub(super) fn set_lanes(&mut self, width: Width) {
         if self.link.width.replace(width) != Some(width) {
             self.show_lanes(width.raw());

@@ -4,7 +4,7 @@
 
 use super::Shared;
 use rhfi_fabric::{
-    control::{Fault, Reply, Request},
+    control::{Answer, Fault, Reply, Request},
     Adapter,
 };
 use std::{
@@ -19,6 +19,9 @@ const MAX_REQUEST_LEN: u64 = 64 << 10;
 
 /// How long a change to a link waits for the drivers to take note of it.
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The time between repeats of a trap. Without it, a guest's rings would overflow.
+const TRAP_SPACING: Duration = Duration::from_millis(1);
 
 pub(super) fn serve(shared: &Arc<Shared>, listener: &UnixListener) {
     for stream in listener.incoming().flatten() {
@@ -41,9 +44,26 @@ fn answer(shared: &Shared, mut stream: &UnixStream) -> io::Result<()> {
 }
 
 fn execute(shared: &Shared, request: Request) -> Reply {
+    if let Request::Trap {
+        port,
+        number,
+        count: count @ 2..,
+    } = request
+    {
+        let once = Request::Trap {
+            port,
+            number,
+            count: 1,
+        };
+        return (0..count).try_fold(Answer::Done, |_, _| {
+            thread::sleep(TRAP_SPACING);
+            shared.with(|fabric| fabric.control(once.clone()))
+        });
+    }
     let changes_link = matches!(
         request,
         Request::Link { .. }
+            | Request::Switch { .. }
             | Request::Width { .. }
             | Request::Fault {
                 fault: Fault::NoLanes,

@@ -4,7 +4,7 @@
 
 use anyhow::{anyhow, Context, Result};
 use clap::Parser;
-use rhfi_fabric::control::{Reply, Request};
+use rhfi_fabric::control::{Answer, Reply, Request};
 use rhfi_lab::{finish, socket, CONTROL};
 use std::{
     fs,
@@ -32,10 +32,11 @@ fn run(
     }: Cli,
 ) -> Result<u8> {
     // Every guest counts its devices from zero, so a device's name means the one in this guest.
-    let port = request.port_mut();
-    let device = port.strip_suffix(":1").unwrap_or(port);
-    if let Ok(guid) = fs::read_to_string(format!("/sys/class/infiniband/{device}/node_guid")) {
-        guid.trim().clone_into(port);
+    if let Some(port) = request.target_mut() {
+        let device = port.strip_suffix(":1").unwrap_or(port);
+        if let Ok(guid) = fs::read_to_string(format!("/sys/class/infiniband/{device}/node_guid")) {
+            guid.trim().clone_into(port);
+        }
     }
 
     let mut stream = UnixStream::connect(&socket)
@@ -43,9 +44,13 @@ fn run(
     stream.write_all((serde_json::to_string(&request)? + "\n").as_bytes())?;
     let reply: Reply =
         serde_json::from_reader(io::BufReader::new(stream)).context("the fabric did not answer")?;
-    if let Some(stats) = reply.map_err(|error| anyhow!(error))? {
-        writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&stats)?)?;
-    }
+    let text = match reply.map_err(|error| anyhow!(error))? {
+        Answer::Done => return Ok(0),
+        Answer::Adapter(stats) => serde_json::to_string_pretty(&stats)?,
+        Answer::Port(stats) => serde_json::to_string_pretty(&stats)?,
+        Answer::Picture(svg) => svg,
+    };
+    writeln!(io::stdout(), "{text}")?;
     Ok(0)
 }
 

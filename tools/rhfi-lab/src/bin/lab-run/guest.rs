@@ -4,7 +4,7 @@
 
 use crate::{
     console::{self, Report},
-    options::{word, Options},
+    options::{word, Kernel, Options},
 };
 use anyhow::{ensure, Context, Result};
 use rhfi_lab::{
@@ -31,7 +31,7 @@ const KERNEL: &str = "/rhfi/kernel/build/arch/x86/boot/bzImage";
 const SCRIPTS: &str = "/rhfi/src/tools/rhfi-lab/guest";
 const SHARED_DIR: &str = "/rhfi/shared";
 
-const BOOT_TIMEOUT: Duration = Duration::from_secs(120);
+const BOOT_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub(crate) struct Guest {
     index: usize,
@@ -44,7 +44,8 @@ pub(crate) struct Guest {
 fn qemu(options: &Options, index: usize, adapters: &[String]) -> Command {
     let log_level = if options.verbose { 7 } else { 5 };
     // The kernel's switch for these checks can only turn them off.
-    let dma_debug = if options.append.contains("dma_debug=on") {
+    let debug = options.kernel == Kernel::Debug;
+    let dma_debug = if debug || options.append.contains("dma_debug=on") {
         ""
     } else {
         "dma_debug=off"
@@ -61,7 +62,13 @@ fn qemu(options: &Options, index: usize, adapters: &[String]) -> Command {
             "-global",
             "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off",
         ])
-        .args(["-object", "memory-backend-memfd,id=ram,size=1G,share=on"])
+        .args([
+            "-object",
+            &format!(
+                "memory-backend-memfd,id=ram,size={}G,share=on",
+                if debug { 2 } else { 1 }
+            ),
+        ])
         .args([
             "-serial",
             "file:/dev/stdout",

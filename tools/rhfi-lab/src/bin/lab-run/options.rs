@@ -11,7 +11,7 @@ use std::{ffi::OsString, num::NonZeroU32, path::PathBuf};
 #[derive(Parser)]
 #[command(name = "scripts/lab run", bin_name = "scripts/lab run")]
 pub(crate) struct Options {
-    /// One guest has two adapters; more have one each, cabled in pairs
+    /// One guest has two adapters; more have one each
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..=16))]
     pub(crate) guests: u8,
     /// The driver to load: one for all guests, or a comma list with one for each
@@ -23,12 +23,19 @@ pub(crate) struct Options {
     /// The subnet manager [default: opensm; opafm with the C driver]
     #[arg(long)]
     sm: Option<Manager>,
+    /// An ibsim net file or ibnetdiscover dump, whose first adapters the guests take
+    /// [default: adapters cabled in pairs]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) topology: Option<PathBuf>,
     /// Whose dimlib.ko to load with the driver
     #[arg(long, default_value = "rust")]
     pub(crate) dimlib: Dimlib,
-    /// The kernel to boot
+    /// The kernel to boot; debug has KASAN, lockdep, kmemleak and DMA checks
     #[arg(long, default_value = "fast")]
-    kernel: Kernel,
+    pub(crate) kernel: Kernel,
+    /// Build that kernel from this tree or tarball of Linux, not from Debian's source
+    #[arg(long, value_name = "PATH")]
+    kernel_source: Option<PathBuf>,
     /// More words for the kernel's command line
     #[arg(
         long,
@@ -66,6 +73,7 @@ pub(crate) enum Driver {
 pub(crate) enum Manager {
     Opensm,
     Opafm,
+    Rhfi,
     None,
 }
 
@@ -75,9 +83,10 @@ pub(crate) enum Dimlib {
     C,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Kernel {
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Kernel {
     Fast,
+    Debug,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -112,8 +121,11 @@ impl Options {
     pub(crate) fn manager(&self) -> Result<Manager> {
         let with_c = self.driver.contains(&Driver::C);
         match self.sm {
-            Some(Manager::Opensm) if with_c => {
-                bail!("the C driver does not answer opensm; use --sm opafm or none")
+            Some(manager @ (Manager::Opensm | Manager::Rhfi)) if with_c => {
+                bail!(
+                    "the C driver does not answer {}; use --sm opafm or none",
+                    word(manager)
+                )
             }
             Some(manager) => Ok(manager),
             None if with_c => Ok(Manager::Opafm),

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: MIT
+
+//! Which guest has which adapters, and which of those reach each other.
+
+use crate::options::{Driver, Manager, Options};
+use anyhow::{ensure, Result};
+use rhfi_topology::{End, Node, NodeType, Topology};
+use std::collections::BTreeSet;
+
+/// What a guest has.
+pub(crate) struct Seat {
+    pub(crate) driver: Driver,
+    /// Their names in the fabric.
+    pub(crate) adapters: Vec<String>,
+    /// Theirs in the user's topology, if there is one.
+    pub(crate) descriptions: Vec<String>,
+}
+
+pub(crate) struct Plan {
+    pub(crate) seats: Vec<Seat>,
+    pub(crate) manager: Manager,
+    /// The ports that will have a link, as a guest and a device, grouped by subnet.
+    pub(crate) subnets: Vec<Vec<(usize, String)>>,
+}
+
+fn pairs(adapters: usize) -> Topology {
+    let mut topology = Topology::default();
+    for index in 0..adapters {
+        let end = topology
+            .add(Node::new(
+                String::new(),
+                NodeType::Adapter,
+                Default::default(),
+                1,
+            ))
+            .with_port(1);
+        if index % 2 == 1 {
+            topology.connect(
+                end,
+                End {
+                    node: end.node - 1,
+                    ..end
+                },
+            );
+        }
+    }
+    topology
+}
+
+/// The nodes that `start` reaches through switches.
+fn reach(topology: &Topology, start: End) -> BTreeSet<usize> {
+    let (mut found, mut next) = (
+        BTreeSet::from([start.node]),
+        Vec::from_iter(topology[start].peer),
+    );
+    while let Some(end) = next.pop() {
+        if found.insert(end.node) && topology.node(end).is_switch() {
+            next.extend(topology.node(end).cables().map(|(_, peer)| peer));
+        }
+    }
+    found
+}
+
+impl Plan {
+    pub(crate) fn new(options: &Options) -> Result<Self> {
+        let (drivers, manager) = (options.drivers()?, options.manager()?);
+        let guests = drivers.len();
+        let given = options
+            .topology
+            .as_deref()
+            .map(Topology::load)
+            .transpose()?;
+        let mut topology = given.clone().unwrap_or_else(|| pairs(guests.max(2)));
+        let places: Vec<End> = topology.adapters().take(guests.max(2)).collect();
+        ensure!(
+            places.len() >= guests,
+            "--guests is {guests}, but the topology has {} adapters",
+            places.len()
+        );
+        ensure!(
+            (manager != Manager::Opafm && !drivers.contains(&Driver::C))
+                || !topology.nodes.iter().any(Node::is_switch),
+            "the switches are InfiniBand's, which the C driver and opa-fm cannot work with"
+        );
+        for end in topology.unplugged.clone() {
+            topology.disconnect(end);
+        }
+
+        let seat = |driver| Seat {
+            driver,
+            adapters: Vec::new(),
+            descriptions: Vec::new(),
+        };
+        let mut seats: Vec<Seat> = drivers.into_iter().map(seat).collect();
+        let mut ports = Vec::new();
+        for (index, &end) in places.iter().enumerate() {
+            let (guest, seat) = (index % guests, &mut seats[index % guests]);
+            let device = format!("hfi1_{}", seat.adapters.len());
+            seat.adapters.push(if guests == 1 {
+                device.clone()
+            } else {
+                format!("guest{guest}")
+            });
+            seat.descriptions
+                .extend(given.as_ref().map(|it| it.node(end).description.clone()));
+            ports.push((end, guest, device));
+            if seat.driver == Driver::None {
+                topology.disconnect(end);
+            }
+        }
+
+        ports.retain(|(end, ..)| topology[*end].peer.is_some());
+        let mut subnets = Vec::new();
+        while let Some((first, ..)) = ports.first() {
+            let (nodes, members): (_, Vec<_>);
+            nodes = reach(&topology, *first);
+            (members, ports) = ports
+                .into_iter()
+                .partition(|(end, ..)| nodes.contains(&end.node));
+            subnets.push(
+                members
+                    .into_iter()
+                    .map(|(_, guest, device)| (guest, device))
+                    .collect(),
+            );
+        }
+        Ok(Self {
+            seats,
+            manager,
+            subnets,
+        })
+    }
+}

@@ -1,0 +1,348 @@
+// SPDX-License-Identifier: MIT
+
+use rhfi_fabric::{
+    clock::Scale,
+    control::{Plug, Request as Control},
+    subnet::{Datagram, Listeners},
+    BadAddress, Fabric, Host,
+};
+use rhfi_sm::{Config, Event, Manager, Signals};
+use rhfi_topology::{End, FatTree, Topology};
+use rhfi_umad::{is_subnet_class, Peer, Received, Transport};
+use rhfi_wire::{
+    mad::{
+        smp::{Attribute, PortInfo},
+        subnet::{self, data_of, read, Data, Directed, Mad, Request, LINEAR_BLOCK},
+        Header, Method, MAD_LEN,
+    },
+    Lid, PortState, Qpn,
+};
+use std::{
+    cell::{RefCell, RefMut},
+    collections::{BTreeMap, VecDeque},
+    io,
+    rc::Rc,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+use tracing::subscriber::DefaultGuard;
+
+/// No adapter has a guest.
+pub(crate) enum Nobody {}
+
+impl Host for Nobody {
+    fn read(&self, _: u64, _: &mut [u8]) -> Result<(), BadAddress> {
+        match *self {}
+    }
+
+    fn write(&mut self, _: u64, _: &[u8]) -> Result<(), BadAddress> {
+        match *self {}
+    }
+
+    fn interrupt(&mut self, _: usize) {
+        match *self {}
+    }
+}
+
+type Hook = Box<dyn FnMut(&mut Fabric<Nobody>, &Header) -> io::Result<()>>;
+
+pub(crate) struct World {
+    pub(crate) fabric: Fabric<Nobody>,
+    now: Duration,
+    mail: BTreeMap<End, VecDeque<Datagram>>,
+    /// What the manager has sent.
+    pub(crate) sent: Vec<Header>,
+    /// Its last answer to a query, before that is cut to one packet.
+    pub(crate) last_answer: Vec<u8>,
+    /// Is called before each MAD that it sends.
+    pub(crate) hook: Option<Hook>,
+}
+
+impl World {
+    pub(crate) fn send(&mut self, from: End, peer: Peer, bytes: &[u8]) {
+        let mut mad = [0; MAD_LEN];
+        mad.iter_mut()
+            .zip(bytes)
+            .for_each(|(place, byte)| *place = *byte);
+        let datagram = Datagram {
+            slid: Lid::default(),
+            dlid: peer.lid,
+            source_qp: peer.qp,
+            dest_qp: peer.qp,
+            mad,
+        };
+        let _ = self
+            .fabric
+            .with_subnet(|subnet| subnet.send(from, datagram));
+    }
+
+    pub(crate) fn take(&mut self, at: End) -> Option<Datagram> {
+        while let Some((end, datagram)) = self.fabric.with_subnet(|subnet| subnet.take_mail()) {
+            self.mail.entry(end).or_default().push_back(datagram);
+        }
+        self.mail.get_mut(&at)?.pop_front()
+    }
+}
+
+pub(crate) struct Wire(Rc<RefCell<World>>, End);
+
+impl Transport for Wire {
+    fn send(&mut self, peer: Peer, mad: &[u8], _: Duration) -> io::Result<()> {
+        let (world, header) = (&mut *self.0.borrow_mut(), read::<Header>(mad));
+        if let Some(hook) = &mut world.hook {
+            hook(&mut world.fabric, &header)?;
+        }
+        if !is_subnet_class(header.class) {
+            world.last_answer = mad.into();
+        }
+        world.sent.push(header);
+        world.send(self.1, peer, mad);
+        Ok(())
+    }
+
+    fn receive(&mut self, timeout: Duration) -> io::Result<Option<Received>> {
+        let world = &mut *self.0.borrow_mut();
+        let end = world.now + timeout;
+        loop {
+            if let Some(datagram) = world.take(self.1) {
+                return Ok(Some(Received {
+                    peer: Peer::new(datagram.slid, datagram.source_qp),
+                    unanswered: false,
+                    mad: datagram.mad,
+                }));
+            }
+            if world.now >= end {
+                return Ok(None);
+            }
+            world.now = world
+                .fabric
+                .deadline()
+                .map_or(end, |due| Scale::DEFAULT.real(due).clamp(world.now, end));
+            world.fabric.advance(Scale::DEFAULT.cycles(world.now));
+        }
+    }
+
+    fn now(&self) -> Duration {
+        self.0.borrow().now
+    }
+}
+
+#[derive(Clone, Default)]
+struct Log(Arc<Mutex<Vec<u8>>>);
+
+impl io::Write for Log {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.lock().unwrap().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A fabric whose first host runs the manager, and whose other hosts run tools.
+pub(crate) struct Rig {
+    world: Rc<RefCell<World>>,
+    pub(crate) topology: Topology,
+    pub(crate) manager: Manager<Wire>,
+    log: Log,
+    _logging: DefaultGuard,
+}
+
+/// Eight hosts on four leaves, under two spines. Ports 3 and 4 of a leaf face up.
+pub(crate) fn small_tree() -> Topology {
+    FatTree::new(4, 2).build().unwrap()
+}
+
+impl Rig {
+    pub(crate) fn new(topology: Topology, config: Config) -> Self {
+        let log = Log::default();
+        let writer = log.clone();
+        let logging = tracing::subscriber::set_default(
+            tracing_subscriber::fmt()
+                .with_writer(move || writer.clone())
+                .finish(),
+        );
+        let mut fabric = Fabric::new(topology.clone(), Vec::new());
+        for (index, end) in topology.adapters().enumerate() {
+            fabric.with_subnet(|subnet| {
+                subnet.set_listeners(
+                    end,
+                    if index == 0 {
+                        Listeners::Manager
+                    } else {
+                        Listeners::Tools
+                    },
+                )
+            });
+        }
+        let world = World {
+            fabric,
+            now: Duration::ZERO,
+            mail: BTreeMap::new(),
+            sent: Vec::new(),
+            last_answer: Vec::new(),
+            hook: None,
+        };
+        let world = Rc::new(RefCell::new(world));
+        let manager = Manager::new(
+            Wire(world.clone(), topology.first_port(0)),
+            config,
+            Signals::default(),
+        )
+        .unwrap();
+        Self {
+            world,
+            topology,
+            manager,
+            log,
+            _logging: logging,
+        }
+    }
+
+    pub(crate) fn up(topology: Topology, config: Config) -> Self {
+        let mut rig = Self::new(topology, config);
+        assert_eq!(rig.next_event(), Event::Up, "{}", rig.log());
+        rig
+    }
+
+    pub(crate) fn restart(&mut self, config: Config) {
+        self.manager = Manager::new(
+            Wire(self.world.clone(), self.topology.first_port(0)),
+            config,
+            Signals::default(),
+        )
+        .unwrap();
+    }
+
+    pub(crate) fn world(&self) -> RefMut<'_, World> {
+        self.world.borrow_mut()
+    }
+
+    /// Takes what has been logged.
+    pub(crate) fn log(&self) -> String {
+        String::from_utf8(std::mem::take(&mut self.log.0.lock().unwrap())).unwrap()
+    }
+
+    pub(crate) fn next_event(&mut self) -> Event {
+        let mut events = std::iter::repeat_with(|| self.manager.step().unwrap()).take(1000);
+        events
+            .find(|event| *event != Event::None)
+            .unwrap_or(Event::None)
+    }
+
+    pub(crate) fn pass(&mut self, seconds: f64) {
+        let end = self.world().now + Duration::from_secs_f64(seconds);
+        while self.world().now < end {
+            self.manager.step().unwrap();
+        }
+    }
+
+    pub(crate) fn control(&self, request: Control) {
+        self.world().fabric.control(request).unwrap();
+    }
+
+    pub(crate) fn link(&self, port: &str, state: Plug) {
+        self.control(Control::Link {
+            port: port.into(),
+            state,
+        });
+    }
+
+    pub(crate) fn trap(&self, port: &str, number: u16, count: u32) {
+        self.control(Control::Trap {
+            port: port.into(),
+            number,
+            count,
+        });
+    }
+
+    pub(crate) fn end(&self, node: &str, port: u8) -> End {
+        End {
+            node: self.topology.find(node).unwrap(),
+            port,
+        }
+    }
+
+    pub(crate) fn info(&self, end: End) -> PortInfo {
+        self.world().fabric.subnet().port_info(end)
+    }
+
+    pub(crate) fn is_active(&self, node: &str, port: u8) -> bool {
+        self.info(self.end(node, port)).state == PortState::Active.raw()
+    }
+
+    /// The Sets of `attribute` that the manager has sent since the last call.
+    pub(crate) fn sets(&self, attribute: Attribute) -> usize {
+        let sent = std::mem::take(&mut self.world().sent);
+        sent.iter()
+            .filter(|it| (it.method, it.attribute) == (Method::Set.raw(), attribute.raw()))
+            .count()
+    }
+
+    fn ask(&self, from: End, peer: Peer, mad: &Mad) -> Option<Data> {
+        self.world().send(from, peer, mad);
+        self.world()
+            .take(from)
+            .map(|answer| subnet::data(&answer.mad))
+    }
+
+    /// Sends a request from the second host, which is on the first leaf.
+    pub(crate) fn directed(&self, path: &[u8], request: Request) -> Data {
+        self.ask(
+            self.topology.first_port(1),
+            Peer::DIRECTED,
+            &request.directed(&Directed::pure(0), path).unwrap(),
+        )
+        .unwrap()
+    }
+
+    /// Whether a request from `from` reaches `to` by its LID, and is answered.
+    pub(crate) fn reaches(&self, from: End, to: End) -> bool {
+        let lid = self.info(to).lid;
+        lid.is_unicast()
+            && self
+                .ask(
+                    from,
+                    Peer::new(lid, Qpn::SMI),
+                    &Request::get(Attribute::NodeInfo, 0).routed(0),
+                )
+                .is_some()
+    }
+
+    /// The hosts that the second one cannot reach, after checking that the others reach each other.
+    pub(crate) fn cut_off(&self) -> Vec<&str> {
+        let hosts: Vec<End> = self.topology.adapters().collect();
+        let (near, far): (Vec<End>, Vec<End>) =
+            hosts.iter().partition(|&&to| self.reaches(hosts[1], to));
+        for &from in &near[1..] {
+            assert!(near.iter().all(|&to| self.reaches(from, to)));
+        }
+        far.iter()
+            .map(|&end| self.topology.node(end).name.as_str())
+            .collect()
+    }
+
+    /// The ports that the first leaf forwards to.
+    pub(crate) fn first_leaf_table(&self) -> Vec<u8> {
+        let blocks = 0..=self.topology.nodes.len() / LINEAR_BLOCK;
+        blocks
+            .flat_map(|block| {
+                self.directed(
+                    &[1],
+                    Request::get(Attribute::LinearForwarding, block as u32),
+                )
+            })
+            .collect()
+    }
+
+    /// Changes a port of the first leaf, as an administrator would.
+    pub(crate) fn change_first_leaf(&self, port: u8, change: impl FnOnce(&mut PortInfo)) {
+        let mut info = self.info(self.end("L0", port)).unchanged();
+        change(&mut info);
+        self.directed(
+            &[1],
+            Request::set(Attribute::PortInfo, port.into(), data_of(&info)),
+        );
+    }
+}
