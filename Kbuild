@@ -2,8 +2,12 @@
 #
 # Kbuild knows nothing of dependencies between crates, so one file builds them all.
 
-obj-m += dimlib.o rhfi.o
-obj-$(RHFI_TESTS) += tools/testing/modules/
+obj-m += rhfi.o
+# A module cannot replace what is built in.
+ifneq ($(CONFIG_DIMLIB),y)
+obj-m += dimlib.o
+endif
+obj-$(RHFI_TESTS) += rdma_sample.o tools/testing/modules/
 
 # $(call crate,NAME,OBJECT,CRATES IT USES). The crates that it uses must come before it.
 define crate
@@ -36,6 +40,19 @@ $(eval $(call crate,rhfi,drivers/infiniband/hw/rhfi/rhfi.o,$(rhfi-crates)))
 
 rhfi-y := $(foreach name,$(rhfi-crates) rhfi,$(crate-$(name))) \
 	rust/kernel_ext/helpers.o rust/rdma/helpers.o
+
+sample-crates := rhfi_bits rhfi_wire rhfi_verbs rhfi_transport kernel_ext rdma
+$(eval $(call crate,rdma_sample,Documentation/examples/rdma_sample.o,$(sample-crates)))
+
+rdma_sample-y := $(crate-rdma_sample) sample_crates.o
+
+# A Rust object can be listed for only one module, so the sample gets a copy of the driver's.
+$(obj)/sample_crates.o: $(foreach name,$(sample-crates),$(obj)/$(crate-$(name))) \
+		$(obj)/rust/kernel_ext/helpers.o $(obj)/rust/rdma/helpers.o FORCE
+	$(call if_changed,ld)
+
+LDFLAGS_sample_crates.o := -r
+targets += sample_crates.o
 
 # Each crate in rust/ has bindings to its helpers.h. The kernel's own rule for bindgen is out of
 # an external module's reach. libclang is given only the flags that shape declarations, because it

@@ -6,15 +6,22 @@ O ?= build
 # Modules must be built by the compiler that built their kernel.
 compiler = $(if $(shell grep -sx CONFIG_CC_IS_CLANG=y '$(KDIR)/.config'),$(if $(LLVM),,CC=clang))
 
-.PHONY: help demo test modules clean distclean
+.PHONY: help demo test test-debug pyverbs bench soak fuzz deb modules modules_install clean distclean
 
 help:
-	@echo 'make demo              set up whatever is missing, then show the main job'
-	@echo 'make test              set up whatever is missing, then run every check and test'
-	@echo 'make test ONLY=NAME    run some of them: lint, host, lab or a guest suite such as dim'
-	@echo 'make modules KDIR=DIR  build the modules into build/, against a built kernel tree'
-	@echo 'make clean             delete build/'
-	@echo 'make distclean         also delete the cache that holds the build root and the kernel'
+	@echo 'These first set up whatever is missing:'
+	@echo '  make demo                      show the main job'
+	@echo '  make test [ONLY=NAMES]         run every check and test, or such as lint, host or dimlib'
+	@echo '  make test-debug [ONLY=NAMES]   run the guest tests under KASAN, lockdep and kmemleak'
+	@echo '  make pyverbs                   record the results of pyverbs on both drivers and rxe'
+	@echo '  make bench [ONLY=NAMES]        measure beside the peers, into build/bench/'
+	@echo '  make soak [MINUTES=N] [SEED=N] inject random faults into verified traffic'
+	@echo '  make fuzz [ONLY=NAMES] [MINUTES=N]  run each fuzz target'
+	@echo '  make deb                       package the tools and the lab, into build/'
+	@echo 'For your own kernel:'
+	@echo '  make modules KDIR=DIR          build the modules into build/'
+	@echo '  make modules_install KDIR=DIR  install them; INSTALL_MOD_PATH and the like apply'
+	@echo 'make clean deletes build/, and make distclean the cache too.'
 
 demo:
 	@scripts/lab demo
@@ -22,12 +29,29 @@ demo:
 test:
 	@tools/testing/run $(ONLY)
 
+test-debug:
+	@tools/testing/run --debug $(ONLY)
+
+pyverbs:
+	@tools/testing/pyverbs/record
+
+bench:
+	@tools/testing/bench/run $(ONLY)
+
+soak:
+	@scripts/lab run --kernel debug --sm rhfi -- tools/testing/soak $(or $(MINUTES),30) $(or $(SEED),1) </dev/null
+
+fuzz:
+	@scripts/lab shell -- tools/testing/fuzz/run $(or $(MINUTES),10) $(ONLY)
+
+deb:
+	@scripts/lab shell -- scripts/build-deb build
+
 # O means the kernel's own object tree to Kbuild, so it must not be passed down.
-modules: MAKEOVERRIDES := $(filter-out O=%,$(MAKEOVERRIDES))
-modules:
-	@test -e '$(KDIR)/rust/libkernel.rmeta' || { \
-		echo 'KDIR=$(KDIR) is not a kernel tree that was built with CONFIG_RUST=y' >&2; exit 1; }
-	env -u O $(MAKE) $(compiler) -C '$(KDIR)' M='$(CURDIR)' MO='$(abspath $(O))' modules
+modules modules_install: MAKEOVERRIDES := $(filter-out O=%,$(MAKEOVERRIDES))
+modules modules_install:
+	@scripts/check-kernel '$(KDIR)'
+	env -u O $(MAKE) $(compiler) -C '$(KDIR)' M='$(CURDIR)' MO='$(abspath $(O))' $@
 
 clean:
 	rm -rf build

@@ -68,7 +68,8 @@ use rhfi_wire::{Gid, Lid, Qpn};
 /// The number of a device's only port.
 const PORT: u32 = 1;
 
-/// An InfiniBand channel adapter with one port. ///
+/// An InfiniBand channel adapter with one port.
+///
 /// The methods that get a [`Self::Qp`] are called under its lock. The others may sleep.
 pub trait Driver: Send + Sync + Sized + 'static {
     /// What the driver keeps for a completion queue.
@@ -126,7 +127,13 @@ pub trait Driver: Send + Sync + Sized + 'static {
     fn destroy_cq(&self, cq: &Self::Cq);
 
     /// Chooses a number for a queue pair whose receives and sends complete on `cqs`.
-    fn create_qp(&self, service: Service, cqs: [&Self::Cq; 2]) -> Result<(Qpn, Self::Qp)>;
+    /// The first is `adaptive` if ib_core runs DIM on it.
+    fn create_qp(
+        &self,
+        service: Service,
+        cqs: [&Self::Cq; 2],
+        adaptive: bool,
+    ) -> Result<(Qpn, Self::Qp)>;
 
     /// Takes the queue pair that has been made with that number.
     fn add_qp(&self, qp: Arc<Qp<Self>>);

@@ -8,7 +8,7 @@ use kernel::{error::from_result, new_spinlock_irq, prelude::*, sync::SpinLockIrq
 use rhfi_wire::{Gid, Lid};
 
 /// The condition of a port. Codes and masks are those of InfiniBand's PortInfo attribute.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[allow(missing_docs)]
 pub struct PortAttr {
     pub state: u8,

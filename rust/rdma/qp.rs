@@ -22,15 +22,18 @@ use crate::{
 };
 use core::{mem, time::Duration};
 use kernel::{
-    impl_has_delayed_work,
+    impl_has_delayed_work, impl_has_work,
     prelude::*,
     sync::{Arc, SpinLockIrq},
-    workqueue::{DelayedWork, WorkItem},
+    workqueue::{DelayedWork, Work, WorkItem},
 };
 use rhfi_verbs::{Service, Sge};
 use rhfi_wire::Qpn;
 
 type QpObject<D> = Object<bindings::ib_qp, Arc<Qp<D>>>;
+
+/// The number of the work item that tells of events.
+const REPORT: u64 = 1;
 
 /// The time that alarms go by.
 pub fn now() -> Duration {
@@ -58,7 +61,7 @@ struct State {
 ///
 /// # Invariants
 ///
-/// `raw` is valid while `inner` is filled, and until `worker` has been disabled.
+/// `raw` is valid while `inner` is filled, and until `reporter` has been disabled.
 #[pin_data]
 pub struct Qp<D: Driver> {
     raw: *mut bindings::ib_qp,
@@ -73,9 +76,11 @@ pub struct Qp<D: Driver> {
     srq: Option<Arc<Srq>>,
     #[pin]
     inner: SpinLockIrq<Option<(State, D::Qp)>>,
-    /// The owner's handlers run from here, under none of the device's locks.
     #[pin]
     worker: DelayedWork<Self>,
+    /// The owner's handlers run from here. They may sleep.
+    #[pin]
+    reporter: Work<Self, REPORT>,
 }
 
 // SAFETY: ib_core's object, which `raw` leads to, belongs to no thread.
@@ -101,7 +106,7 @@ impl<D: Driver> Qp<D> {
 
     /// # Safety
     ///
-    /// `raw` must be valid.
+    /// `raw` must be valid, and the caller must be able to sleep.
     unsafe fn tell_owner(&self, events: u32) {
         let raw = self.raw;
         for event in (0..u32::BITS).filter(|event| (events >> event) & 1 != 0) {
@@ -143,12 +148,23 @@ impl<D: Driver> WorkItem for Qp<D> {
     type Pointer = Arc<Self>;
 
     fn run(this: Arc<Self>) {
-        let events = this.with(|queues, data| {
+        this.with(|queues, data| {
             queues.state.alarm = None;
             this.device.driver.expire_qp(queues, data);
-            mem::take(&mut queues.state.events)
         });
-        // SAFETY: The worker is running, so by the type's invariant `raw` is valid.
+    }
+}
+
+impl_has_work! {
+    impl{D: Driver} HasWork<Self, REPORT> for Qp<D> { self.reporter }
+}
+
+impl<D: Driver> WorkItem<REPORT> for Qp<D> {
+    type Pointer = Arc<Self>;
+
+    fn run(this: Arc<Self>) {
+        let events = this.with(|queues, _| mem::take(&mut queues.state.events));
+        // SAFETY: The reporter is running, so by the type's invariant `raw` is valid.
         unsafe { this.tell_owner(events.unwrap_or(0)) };
     }
 }

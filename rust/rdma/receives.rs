@@ -4,7 +4,7 @@
 
 use crate::{bindings, mapped::MappedRing, user::User, wr};
 use kernel::prelude::*;
-use rhfi_verbs::{Key, Sge};
+use rhfi_verbs::{pack_receive, unpack_receive, Key, Sge};
 
 /// The words before an entry's list, and of each element of that.
 const HEAD_WORDS: usize = size_of::<bindings::rvt_rwqe>() / size_of::<u64>();
@@ -50,14 +50,12 @@ impl Receives {
                     wr::list(wr.sg_list, wr.num_sge, self.max_sge)?,
                 )
             };
-            let sges = list.iter().flat_map(|sge| {
-                [
-                    sge.addr,
-                    u64::from(sge.length) | (u64::from(sge.lkey) << u32::BITS),
-                ]
+            let sges = list.iter().map(|sge| Sge {
+                address: sge.addr,
+                len: sge.length,
+                key: Key(sge.lkey),
             });
-            self.ring
-                .push(Iterator::chain([id, list.len() as u64].into_iter(), sges))?;
+            self.ring.push(pack_receive(id, sges))?;
             next = wr.next;
         }
         Ok(())
@@ -66,17 +64,11 @@ impl Receives {
     /// Removes the oldest request, copies its list to `list`, and returns its identifier.
     pub(crate) fn take(&mut self, list: &mut KVec<Sge>) -> Option<u64> {
         self.ring.pop(|entry| {
-            let mut words = entry.read();
-            let mut pairs = core::iter::from_fn(|| words.next().zip(words.next()));
-            let (id, count) = pairs.next().unwrap_or_default();
+            let (id, sges) = unpack_receive(entry.read());
             list.clear();
-            for (address, rest) in pairs.take((count as u8).into()) {
+            for sge in sges {
                 // The list has room for all that an entry holds.
-                let _ = list.push_within_capacity(Sge {
-                    address,
-                    len: rest as u32,
-                    key: Key((rest >> u32::BITS) as u32),
-                });
+                let _ = list.push_within_capacity(sge);
             }
             id
         })

@@ -3,6 +3,7 @@
 #
 # What the test suites and the demo share.
 
+: "${PATIENCE:=60}"
 debugfs=/sys/kernel/debug/hfi1
 load=/sys/module/rhfi_load/parameters
 
@@ -38,9 +39,9 @@ refuses() {
 # holds EXPRESSION: the arithmetic expression is true.
 holds() { (($1)) || fail "not true: $1"; }
 
-# eventually COMMAND...: the command works within a minute.
+# eventually COMMAND...: the command works within $PATIENCE seconds.
 eventually() {
-	local deadline=$((SECONDS + 60))
+	local deadline=$((SECONDS + PATIENCE))
 	until "$@" 2>/dev/null; do
 		((SECONDS < deadline)) || { "$@" && return; } || return
 		sleep 0.05
@@ -135,15 +136,16 @@ find_far_end() {
 	[[ ! -e /sys/class/infiniband/hfi1_1 ]] || far_device=hfi1_1 far_host=localhost
 }
 
-# pair PROGRAM ARGUMENT...: runs a stock client against its server at the other end of the cable.
+# pair PROGRAM ARGUMENT...: runs a stock client against its server at the other end of the cable,
+# or else on the two devices that $device names.
 pair() {
 	local server tcp=$((20000 + RANDOM % 10000))
 	find_far_end
-	far timeout 200 "$@" -d "$far_device" -p $tcp &
+	far timeout $((4 * PATIENCE)) "$@" -d "${device:-$far_device}" -p $tcp &
 	server=$!
 	far bash -c "until grep -qs ':$(printf %04X $tcp) 0*:0000 0A' /proc/net/tcp{,6}; do
 		((SECONDS < 60)) && sleep 0.05 || exit; done" || fail "$1 does not listen" || return
-	timeout 200 "$@" -d hfi1_0 -p $tcp "$far_host" && wait $server
+	timeout $((4 * PATIENCE)) "$@" -d "${device:-hfi1_0}" -p $tcp "$far_host" && wait $server
 }
 
 # ping_pongs ARGUMENT...: runs the ping-pong of each service.
@@ -158,9 +160,9 @@ ping_pongs() {
 
 # cm_pair PORT SERVER CLIENT: runs two command lines that meet through the connection manager.
 cm_pair() {
-	far timeout 200 sh -c "$2" &
+	far timeout $((4 * PATIENCE)) sh -c "$2" &
 	eventually shows "LISTEN.*:$1" far rdma resource show cm_id
-	timeout 200 sh -c "$3"
+	timeout $((4 * PATIENCE)) sh -c "$3"
 	wait $!
 }
 
@@ -182,12 +184,37 @@ start_ipoib() {
 	eventually ping -c 1 -W 1 10.1.0.2
 }
 
-# start_nvme [GUEST [ADDRESS]]: has another guest serve a disk in memory, as /dev/nvme0n1 here.
-start_nvme() {
-	on "${1:-1}" /rhfi/src/Documentation/examples/nvme-target "${2:-10.1.0.2}"
-	modprobe nvme_rdma
-	nvme connect --transport rdma --traddr "${2:-10.1.0.2}" --nqn lab --reconnect-delay 1 --queue-size 64
+connect_nvme() {
+	nvme connect --transport rdma --traddr 10.1.0.2 --host-traddr 10.1.0.1 --nqn lab \
+		--reconnect-delay 1 --queue-size 128
 	eventually test -b /dev/nvme0n1
+}
+
+# Has the far end serve a disk in memory, as /dev/nvme0n1 here.
+start_nvme() {
+	far /rhfi/src/Documentation/examples/nvme-target 10.1.0.2
+	modprobe nvme_rdma
+	connect_nvme
+}
+
+# pci_address DEVICE
+pci_address() { basename "$(realpath "/sys/class/infiniband/$1/device")"; }
+
+# A bus reset that no driver has prepared takes the links back to 5 GT/s.
+power_cycle() {
+	local device
+	for device in /sys/bus/pci/devices/0000:0[12]:00.0; do
+		put "$device/reset_method" bus
+		put "$device/reset" 1
+	done
+}
+
+nothing_has_leaked() {
+	# An object is reported once it is five seconds old and two scans have found it unchanged.
+	put /sys/kernel/debug/kmemleak scan
+	sleep 5
+	put /sys/kernel/debug/kmemleak scan
+	is '' cat /sys/kernel/debug/kmemleak
 }
 
 # verify_disk FIO_OPTION...: writes blocks of many sizes to the disk, and checks them.

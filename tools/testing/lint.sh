@@ -5,15 +5,17 @@
 
 test_rustfmt() {
 	cargo fmt --all --check
-	rustfmt --check --edition 2021 lib/dim/module.rs rust/*/lib.rs drivers/infiniband/hw/*/rhfi.rs
+	rustfmt --check --edition 2021 lib/dim/module.rs rust/*/lib.rs drivers/infiniband/hw/*/rhfi.rs \
+		Documentation/examples/*.rs tools/testing/fuzz/src/bin/*.rs
 }
 
 test_clippy_on_the_host() {
 	cargo clippy --release --locked --all-targets -- -D warnings
+	cargo clippy --release --locked --no-default-features --manifest-path tools/testing/fuzz/Cargo.toml -- -D warnings
 }
 
 test_clippy_in_the_kernel() {
-	make -j"$(nproc)" modules KDIR=/rhfi/kernel/build O=/rhfi/modules/clippy CLIPPY=1 \
+	make -j"$(nproc)" modules KDIR=/rhfi/kernel/build O=/rhfi/modules/clippy CLIPPY=1 RHFI_TESTS=m \
 		RHFI_RUSTFLAGS=-Dwarnings
 }
 
@@ -28,12 +30,18 @@ test_stack_frames_are_small() {
 
 sources() {
 	find .cargo .ci .shellcheckrc Cargo.toml Documentation Kbuild Makefile README.md drivers lib rust scripts tools \
-		-type f "$@"
+		-type f ! -name Cargo.lock ! -name '*.svg' ! -name '*.json' ! -name '*.pyc' "$@"
 }
 
 test_shellcheck() {
 	sources -exec grep -lE '^(#!/bin/(ba)?sh|# shellcheck shell=)' {} + |
 		xargs shellcheck
+}
+
+test_python() {
+	local files
+	mapfile -t files < <(sources -name '*.py')
+	mypy --strict --cache-dir /rhfi/build/mypy "${files[@]}"
 }
 
 test_the_manual_is_well_formed() {

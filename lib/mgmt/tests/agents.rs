@@ -2,8 +2,10 @@
 
 //! Both kinds of agent, on a port that is a few variables.
 
+mod rig;
+
 use proptest::prelude::*;
-use rhfi_counters::{Counter, Totals, Waits, XmitWait};
+use rhfi_counters::Counter;
 use rhfi_mgmt::*;
 use rhfi_wire::{
     mad::{
@@ -12,83 +14,11 @@ use rhfi_wire::{
     },
     Guid, Layout, Lid, PKey, PortState, Vl, Width,
 };
+use rig::Bench;
 use std::time::Duration;
 
 const ONE_PORT: u32 = 1 << 24;
 const START: u32 = 1 << 9;
-
-struct Port {
-    now: Duration,
-    link: LinkStatus,
-    buffers: Buffers,
-    totals: Totals,
-    cycles: Waits,
-    waits: XmitWait,
-    offender: Option<Offender>,
-}
-
-impl Hardware for Port {
-    fn now(&self) -> Duration {
-        self.now
-    }
-
-    fn link(&self) -> LinkStatus {
-        self.link
-    }
-
-    fn link_quality(&mut self) -> u8 {
-        5
-    }
-
-    fn request(&mut self, request: LinkRequest) -> Result<(), Failed> {
-        self.link.state = match request {
-            LinkRequest::Arm => PortState::Armed,
-            LinkRequest::Activate => PortState::Active,
-            _ => PortState::Down,
-        };
-        Ok(())
-    }
-
-    fn buffers(&self) -> Buffers {
-        self.buffers
-    }
-
-    fn set_buffers(&mut self, buffers: &Buffers) -> Result<(), Failed> {
-        self.buffers = *buffers;
-        Ok(())
-    }
-
-    fn totals(&mut self, _lane: Option<Vl>) -> Totals {
-        self.totals
-    }
-
-    fn xmit_wait(&mut self) -> Waits {
-        self.waits.read(&self.cycles)
-    }
-
-    fn clear_xmit_wait(&mut self, port: bool, lanes: u32) {
-        self.waits.clear(&self.cycles, port, lanes);
-    }
-
-    fn offender(&mut self, direction: Direction, forget: bool) -> Option<Offender> {
-        let first = self.offender.filter(|_| direction == Direction::Rcv);
-        self.offender.take_if(|_| forget && first.is_some());
-        first
-    }
-
-    fn refuse(&mut self, offender: Offender) {
-        self.offender.get_or_insert(offender);
-    }
-}
-
-/// A manager at another port.
-struct Bench {
-    agent: Agent,
-    port: Port,
-    version: u8,
-    source: Source,
-    m_key: u64,
-}
 
 /// The attribute of an answer, or its status. `None` is no answer.
 type Answer = Option<Result<Vec<u8>, u16>>;
@@ -106,43 +36,6 @@ fn parse<T: Layout>(answer: Answer) -> T {
 }
 
 impl Bench {
-    fn new(version: u8) -> Self {
-        let capacity = Capacity {
-            credits: 1000,
-            vl15_credits: 100,
-            allocation_unit: 3,
-            credit_unit: 0,
-        };
-        Self {
-            agent: Agent::new(Node {
-                guid: Guid::new(7),
-                device_id: 1,
-                revision: 2,
-                capacity,
-                description: [b'x'; 64],
-            }),
-            port: Port {
-                now: Duration::ZERO,
-                link: LinkStatus {
-                    state: PortState::Init,
-                    neighbor: Some(Neighbor::default()),
-                    ..LinkStatus::NEW
-                },
-                buffers: Buffers::even(1000, 100),
-                totals: Totals::default(),
-                cycles: Waits::default(),
-                waits: XmitWait::default(),
-                offender: None,
-            },
-            version,
-            source: Source {
-                slid: Lid::new(9),
-                ..Source::default()
-            },
-            m_key: 0,
-        }
-    }
-
     /// A Get, or a Set if `set`.
     fn ask(
         &mut self,

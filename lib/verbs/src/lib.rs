@@ -21,4 +21,4 @@ pub use qp::{
 };
 pub use queues::{Arrival, Buffer, Queues, Sender, Serial, Status};
 pub use request::{Atomic, Destination, Operation, Request, Tag};
-pub use ring::Indices;
+pub use ring::{pack_receive, unpack_receive, Indices};

@@ -1,6 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 
-//! The indices of a ring that is shared with someone who is not trusted.
+//! The indices and entries of a ring that is shared with someone who is not trusted.
+
+use crate::{Key, Sge};
+
+/// The words of a receive request, as `struct rvt_rwqe` has them on a little-endian machine.
+pub fn pack_receive(
+    id: u64,
+    list: impl ExactSizeIterator<Item = Sge>,
+) -> impl Iterator<Item = u64> {
+    let head = [id, list.len() as u64];
+    let words = list.flat_map(|sge| {
+        [
+            sge.address,
+            u64::from(sge.len) | (u64::from(sge.key.0) << u32::BITS),
+        ]
+    });
+    Iterator::chain(head.into_iter(), words)
+}
+
+/// The identifier and the list of such a request. The list ends with `words`, whatever they claim.
+pub fn unpack_receive(mut words: impl Iterator<Item = u64>) -> (u64, impl Iterator<Item = Sge>) {
+    let mut pairs = core::iter::from_fn(move || words.next().zip(words.next()));
+    let (id, count) = pairs.next().unwrap_or_default();
+    let sge = |(address, rest): (u64, u64)| Sge {
+        address,
+        len: rest as u32,
+        key: Key((rest >> u32::BITS) as u32),
+    };
+    (id, pairs.take((count as u8).into()).map(sge))
+}
 
 /// A head and a tail that are within their ring. One slot always stays free.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,12 +2,14 @@
 
 //! The operations by which ib_core reaches a queue pair.
 
-use super::{attr, Qp, QpObject, State};
+use super::{attr, Qp, QpObject, State, REPORT};
 use crate::{
     bindings, cq::CqObject, mr::Domain, object::device, receives::Receives, sends::Sends,
     srq::SrqObject, user::User, wr::Posted, Driver, MAX_SGE,
 };
-use kernel::{error::from_result, new_delayed_work, new_spinlock_irq, prelude::*, sync::Arc};
+use kernel::{
+    error::from_result, new_delayed_work, new_spinlock_irq, new_work, prelude::*, sync::Arc,
+};
 use rhfi_verbs::{QpState, Queues as _, Service};
 use rhfi_wire::{Gid, Lid};
 
@@ -96,9 +98,12 @@ unsafe extern "C" fn create<D: Driver>(
             last_receive_told: false,
         };
 
-        let (number, data) = device
-            .driver
-            .create_qp(service, [&recv_cq.data, &send_cq.data])?;
+        // SAFETY: As above. ib_core sets this field before it gives the queue to its client.
+        let adaptive = unsafe { !(*init.recv_cq).dim.is_null() };
+        let (number, data) =
+            device
+                .driver
+                .create_qp(service, [&recv_cq.data, &send_cq.data], adaptive)?;
         let init = pin_init!(Qp::<D> {
             raw,
             number,
@@ -112,6 +117,7 @@ unsafe extern "C" fn create<D: Driver>(
             srq: srq.cloned(),
             inner <- new_spinlock_irq!(Some((state, data))),
             worker <- new_delayed_work!("Qp::worker"),
+            reporter <- new_work!("Qp::reporter"),
         });
         let qp = Arc::pin_init(init, GFP_KERNEL).inspect_err(|_| {
             device
@@ -140,13 +146,14 @@ unsafe extern "C" fn destroy<D: Driver>(
     // The last reference may go with interrupts off, where the queues cannot be freed.
     let inner = qp.inner.lock().take();
     kernel_ext::work::disable_delayed_sync(&qp);
+    kernel_ext::work::disable_sync::<_, REPORT>(&qp);
     qp.send_cq.purge(raw);
     qp.recv_cq.purge(raw);
     // This one is not about the queue pair, and will not come again.
     let events = inner.map_or(0, |(state, _)| {
         state.events & (1 << bindings::IB_EVENT_SRQ_LIMIT_REACHED)
     });
-    // SAFETY: ib_core frees `raw` only after this call.
+    // SAFETY: ib_core frees `raw` only after this call, which may sleep.
     unsafe { qp.tell_owner(events) };
     qp.device
         .driver

@@ -2,7 +2,7 @@
 
 //! A queue pair's work queues and memory, for its transport.
 
-use super::{now, Qp, State};
+use super::{now, Qp, State, REPORT};
 use crate::{ah::short_lid, bindings, mr::Domain, Bytes, Driver, Piece, PORT};
 use core::{ops::Range, time::Duration};
 use kernel::{
@@ -137,13 +137,14 @@ impl<D: Driver> Queues<'_, D> {
             let delay = msecs_to_jiffies(millis.try_into().unwrap_or(i32::MAX as u32));
             kernel_ext::work::cancel_delayed(self.qp);
             // This fails only if the worker is about to run, and then the driver sets it again.
-            let _ = workqueue::system_bh().enqueue_delayed(self.qp.clone(), delay);
+            let _ = workqueue::system_bh().enqueue_delayed::<_, 0>(self.qp.clone(), delay);
         }
     }
 
     fn tell_owner(&mut self, event: bindings::ib_event_type) {
         self.state.events |= 1u32.wrapping_shl(event);
-        self.set_alarm(Duration::ZERO);
+        // If the reporter is queued already, it will see the bit.
+        let _ = workqueue::system_long().enqueue::<_, REPORT>(self.qp.clone());
     }
 
     fn completion(

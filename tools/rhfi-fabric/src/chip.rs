@@ -117,6 +117,8 @@ pub struct Adapter<H> {
     /// The register accesses left until the chip stops answering.
     answers_left: Option<u64>,
     mailbox_stuck: bool,
+    /// The percentage of writes to memory that are nonsense, and where that comes from.
+    garble: Option<(u8, fastrand::Rng)>,
 }
 
 impl<H: Host> Adapter<H> {
@@ -139,6 +141,7 @@ impl<H: Host> Adapter<H> {
             stats: Stats::default(),
             answers_left: None,
             mailbox_stuck: false,
+            garble: None,
         };
         adapter.power_up();
         adapter
@@ -291,6 +294,16 @@ impl<H: Host> Adapter<H> {
 
     /// Writes to host memory, if the chip may. A bad address raises an error.
     fn dma_write(&mut self, address: u64, data: &[u8]) {
+        let garbled = self.garble.as_mut().and_then(|(percent, dice)| {
+            // Some bytes stay, so that it gets past the first of a driver's checks.
+            let garble = |dice: &mut fastrand::Rng| {
+                data.iter()
+                    .map(|&byte| if dice.u8(..4) == 0 { dice.u8(..) } else { byte })
+                    .collect::<Vec<_>>()
+            };
+            (dice.u8(..100) < *percent).then(|| garble(dice))
+        });
+        let data = garbled.as_deref().unwrap_or(data);
         if self.config.bus_master() && self.host.write(address, data).is_err() {
             self.raise_error(ErrorBlock::Cce, cce::error::PCIE_TRANSMIT.mask());
         }
@@ -342,10 +355,13 @@ impl<H: Host> Adapter<H> {
     pub(crate) fn inject(&mut self, fault: Fault) {
         match fault {
             Fault::None => {
-                (self.answers_left, self.mailbox_stuck) = (None, false);
+                (self.answers_left, self.mailbox_stuck, self.garble) = (None, false, None);
                 self.gasket.failures = 0;
             }
             Fault::Dead { after } => self.answers_left = Some(after),
+            Fault::Garble { percent } => {
+                self.garble = Some((percent, fastrand::Rng::with_seed(self.stats.mmio_writes)))
+            }
             Fault::Mailbox => self.mailbox_stuck = true,
             Fault::NoLanes => self.lose_lanes(),
             Fault::Gen3 { count } => self.gasket.failures = count,

@@ -160,6 +160,12 @@ pub enum Fault {
         #[arg(long, default_value_t = 0)]
         after: u64,
     },
+    /// A share of what the chip writes to memory is nonsense
+    Garble {
+        /// That share
+        #[arg(long, default_value_t = 10, value_parser = value_parser!(u8).range(1..=100))]
+        percent: u8,
+    },
     /// The 8051 never finishes a command
     Mailbox,
     /// The running link is downgraded to no lanes at all, once

@@ -5,7 +5,7 @@
 mod server;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use rhfi_chip::firmware::Kind;
 use rhfi_fabric::standin;
 use rhfi_topology::{FatTree, Topology};
@@ -13,6 +13,7 @@ use std::{
     fs,
     io::{self, BufWriter, Write},
     path::PathBuf,
+    process::ExitCode,
 };
 use tracing::level_filters::LevelFilter;
 
@@ -76,8 +77,8 @@ fn print(topology: &Topology) -> Result<()> {
     }
 }
 
-fn main() -> Result<()> {
-    match Cli::parse().command {
+fn run(command: Command) -> Result<()> {
+    match command {
         Command::Serve { options, log } => {
             let logger = tracing_subscriber::fmt().with_max_level(log).without_time();
             logger.with_writer(io::stderr).init();
@@ -113,4 +114,10 @@ fn main() -> Result<()> {
             Ok(())
         }
     }
+}
+
+fn main() -> ExitCode {
+    rhfi_manuals::offer(Cli::command);
+    let result = run(Cli::parse().command).inspect_err(|error| eprintln!("rhfi-fabric: {error:#}"));
+    result.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

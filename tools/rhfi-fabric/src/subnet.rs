@@ -96,7 +96,8 @@ impl Subnet {
     pub fn new(mut topology: Topology, guests: usize) -> Self {
         let guests: Vec<End> = topology.adapters().take(guests).collect();
         for &end in &guests {
-            // The chip has one port, and one best rate.
+            // The chip has one port, one GUID and one best rate.
+            topology[end].guid = topology.node(end).guid;
             let others = (1..=topology.node(end).port_count()).filter(|&port| port != end.port);
             others.for_each(|port| topology.disconnect(end.with_port(port)));
             for end in topology[end].peer.into_iter().chain([end]) {

@@ -9,6 +9,7 @@
 pub mod exec;
 pub mod fabric;
 mod message;
+pub mod sim;
 pub mod tunnel;
 
 use std::{path::PathBuf, process::ExitCode};

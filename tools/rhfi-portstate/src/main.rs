@@ -11,7 +11,7 @@ mod report;
 
 use anyhow::{ensure, Context, Result};
 use change::{Action, Change};
-use clap::{error::ErrorKind, Parser};
+use clap::{error::ErrorKind, CommandFactory, Parser};
 use client::{Client, Dest};
 use options::Options;
 use port::{is_switch, read_node, Port};
@@ -128,6 +128,7 @@ fn run(mut options: Options, report: &mut Report) -> Result<()> {
 }
 
 fn main() -> ExitCode {
+    rhfi_manuals::offer(Options::command);
     let options = match Options::try_parse() {
         Ok(options) => options,
         // For `ibportstate`, to ask for help is a usage error.

@@ -6,7 +6,7 @@ mod offline;
 mod options;
 
 use anyhow::{bail, Result};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use options::{Command, Options};
 use rhfi_sm::{Event, Manager, Signals};
 use rhfi_umad::{Agents, Device, LocalPort};
@@ -96,6 +96,7 @@ fn manage(options: &Options) -> Result<()> {
 }
 
 fn main() -> ExitCode {
+    rhfi_manuals::offer(Options::command);
     let options = Options::parse();
     let result = match &options.command {
         Some(Command::Route(offline)) => offline::route(offline, &options.routing),

@@ -193,13 +193,6 @@ impl<T: Transport> Manager<T> {
             return Ok(());
         };
         let (survey, mut why) = (&view.survey, None);
-        for (seat, action) in exchange.desk.health.take_actions(now) {
-            if let Some(end) = survey.find(seat) {
-                if survey.act(exchange, end, action, self.config.babbling_port_policy)? {
-                    why = Some(format!("the traps of {}", survey.topology.label(end)));
-                }
-            }
-        }
         if !self.sweeper.multicast(exchange)?.is_empty() {
             why = why.or(Some("a multicast table that could not be written".into()));
         }
@@ -210,6 +203,14 @@ impl<T: Transport> Manager<T> {
         if let Some(interval) = self.config.interval.filter(|_| now >= self.next_check) {
             self.next_check = now + interval;
             why = why.or(survey.canvass(exchange)?);
+        }
+        // This is last, so that a port is mended in the state in which it complained.
+        for (seat, action) in exchange.desk.health.take_actions(now) {
+            if let Some(end) = survey.find(seat) {
+                if survey.act(exchange, end, action, self.config.babbling_port_policy)? {
+                    why = Some(format!("the traps of {}", survey.topology.label(end)));
+                }
+            }
         }
         exchange.desk.sweep = exchange.desk.sweep.take().or(why);
         Ok(())

@@ -100,7 +100,7 @@ test_ibportstate_trains_the_link_again() {
 }
 
 test_labctl_names_its_limits() {
-	refuses 'no port "hfi1_9"' labctl link hfi1_9 down
+	refuses 'no node "hfi1_9"' labctl link hfi1_9 down
 	refuses 'no VL9' labctl stall hfi1_0 --vl 9 --cycles 1
 	refuses "invalid value '5'" labctl width hfi1_0 5
 	is true figure hfi1_0 '[.mmio_reads, .mmio_writes, .interrupts] | min > 0'

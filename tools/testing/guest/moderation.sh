@@ -44,6 +44,24 @@ test_the_chip_follows_a_softirq_queue() { follows_dim softirq; }
 
 test_the_chip_follows_a_workqueue_queue() { follows_dim workqueue; }
 
+test_a_queue_without_dim_does_not_hold_back_one_with_it() {
+	modprobe ib_ipoib
+	follows_dim softirq
+	rmmod ib_ipoib
+}
+
+test_a_fixed_setting_overrides_dim() {
+	local file=$debugfs/hfi1_1/fixed_moderation
+	modprobe rhfi_load
+	put "$file" '7 4'
+	refuses 'Invalid argument' put "$file" '7 soon'
+	is '7 4' cat "$file"
+	is '[1,7]' figure hfi1_1 '[.receive_contexts[0, 1].moderation_packets] | tostring'
+	burst 1
+	put "$file" off
+	is 1 figure hfi1_1 '.receive_contexts[1].moderation_packets'
+}
+
 test_adaptive_moderation_can_be_switched_off() {
 	shows 'adaptive-moderation on' rdma -d dev show hfi1_1
 	rdma dev set hfi1_1 adaptive-moderation off

@@ -19,15 +19,6 @@ tear_down() {
 	cp /rhfi/build/firmware/* /lib/firmware
 }
 
-# A bus reset that no driver has prepared takes the link back to 5 GT/s.
-power_cycle() {
-	local device
-	for device in /sys/bus/pci/devices/0000:0[12]:00.0; do
-		put "$device/reset_method" bus
-		put "$device/reset" 1
-	done
-}
-
 speed() { cut -d' ' -f1 "/sys/bus/pci/devices/$discrete/current_link_speed"; }
 
 # trainings COUNT PARAMETER...: loading the driver trains the discrete adapter that often.
@@ -187,10 +178,14 @@ test_twenty_cycles_leave_a_clean_log() {
 	log_is_clean
 }
 
-test_nothing_has_leaked() {
-	# An object is reported once it is five seconds old and two scans have found it unchanged.
-	put /sys/kernel/debug/kmemleak scan
-	sleep 5
-	put /sys/kernel/debug/kmemleak scan
-	is '' cat /sys/kernel/debug/kmemleak
+test_the_sample_driver_makes_a_device_that_takes_requests() {
+	put "/sys/bus/pci/devices/$discrete/driver_override" rdma_sample
+	modprobe --all ib_uverbs rdma_sample
+	shows 'sample_0/1 state ACTIVE' rdma link
+	shows 'type GSI state RTS' rdma resource show qp
+	rmmod rdma_sample
+	put "/sys/bus/pci/devices/$discrete/driver_override" ''
+	log_is_clean
 }
+
+test_nothing_has_leaked() { nothing_has_leaked; }

@@ -7,7 +7,7 @@
 
 test_all_pass_that_pass_with_the_c_driver() {
 	local recorded=tools/testing/pyverbs
-	python3 tools/testing/pyverbs_suite.py hfi1_0 >/tmp/results
+	python3 $recorded/suite.py hfi1_0 >/tmp/results
 	is '' eval "grep ^passed $recorded/c.txt | { grep -vxFf /tmp/results || true; }"
-	diff "$recorded/rust.txt" /tmp/results
+	grep -v "^#" $recorded/rust.txt | diff - /tmp/results
 }

@@ -7,12 +7,14 @@
 
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <infiniband/verbs.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #define CHECK(condition) ((condition) ? (void)0 : errx(1, "line %d: %s", __LINE__, #condition))
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
@@ -20,6 +22,7 @@
 #define GRH sizeof(struct ibv_grh)
 #define QKEY 0x1234
 #define PATIENCE 30
+#define WRONG_DATA 3
 #define ALL_RIGHTS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
 		    IBV_ACCESS_REMOTE_ATOMIC)
 
@@ -329,11 +332,102 @@ static void check_lists(void)
 	}
 }
 
+static void randomize(uint8_t *bytes, int len, unsigned int *seed)
+{
+	for (int i = 0, value = rand_r(seed), step = rand_r(seed) | 1; i < len; i++)
+		bytes[i] = value + i * step + i / 256;
+}
+
+/*
+ * Sends, writes and reads until a request fails, and prints a line for every ten that have been
+ * checked. The exit status is WRONG_DATA if a byte is not what it should be.
+ */
+static void check_traffic(void)
+{
+	static const int opcodes[] = { IBV_WR_SEND, IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ };
+	unsigned int seed = atoi(getenv("SEED") ?: "1");
+
+	join(IBV_QPT_RC, NULL);
+	for (int round = 1;; round++) {
+		int len = rand_r(&seed) % (round % 4 ? 200 : SIZE / 2), at = rand_r(&seed) % (SIZE / 2);
+		struct ibv_send_wr wr = {
+			.opcode = opcodes[rand_r(&seed) % COUNT(opcodes)],
+			.wr.rdma = { (uintptr_t)b.memory + at, b.mr->rkey },
+		};
+		int reads = wr.opcode == IBV_WR_RDMA_READ;
+		uint8_t *from = (reads ? b.memory : a.memory) + at, *to = (reads ? a.memory : b.memory) + at;
+		uint8_t beyond = to[len];
+
+		randomize(from, len, &seed);
+		CHECK(wr.opcode != IBV_WR_SEND || !post_receive(&b, piece(&b, at, len)));
+		post(wr, piece(&a, at, len));
+		CHECK(completion(a.cq).status == IBV_WC_SUCCESS);
+		CHECK(wr.opcode != IBV_WR_SEND || completion(b.cq).status == IBV_WC_SUCCESS);
+		if (memcmp(from, to, len) || to[len] != beyond)
+			errx(WRONG_DATA, "wrong data after opcode %d with %d bytes", wr.opcode, len);
+		if (round % 10 == 0)
+			CHECK(puts("10") >= 0 && !fflush(stdout));
+	}
+}
+
+static void fail_nth(int nth)
+{
+	static int file;
+
+	if (!file)
+		CHECK((file = open("/proc/self/fail-nth", O_RDWR)) > 0);
+	CHECK(dprintf(file, "%d", nth) > 0);
+}
+
+/* Whether the allocation that was to fail has been reached. It will not fail later. */
+static int has_failed(void)
+{
+	int file = open("/proc/self/fail-nth", O_RDONLY);
+	char text[16] = "";
+
+	CHECK(read(file, text, sizeof(text) - 1) > 0 && !close(file));
+	fail_nth(0);
+	return !atoi(text);
+}
+
+/* Fails each allocation of @make in turn, and undoes it with @undo where it works all the same. */
+#define STARVE(make, undo) do { \
+	int nth = 0, failed = 1; \
+	while (failed) { \
+		fail_nth(++nth); \
+		typeof(make) made = make; \
+		failed = has_failed(); \
+		CHECK(made ? !(undo) : failed); \
+	} \
+	printf("%d allocations in %s\n", nth - 1, #make); \
+} while (0)
+
+static void check_allocations(void)
+{
+	struct ibv_srq *srq = ibv_create_srq(a.pd, &(struct ibv_srq_init_attr){ .attr = { 2, 1 } });
+	struct ibv_ah_attr address = { .dlid = b.lid, .port_num = 1 };
+	struct ibv_qp_init_attr init = shape(&a, IBV_QPT_RC, NULL);
+	union ibv_gid group = { .raw = { 0xff, 0x12 } };
+
+	STARVE(ibv_alloc_pd(a.context), ibv_dealloc_pd(made));
+	STARVE(ibv_create_ah(a.pd, &address), ibv_destroy_ah(made));
+	STARVE(ibv_create_cq(a.context, 200, NULL, NULL, 0), ibv_destroy_cq(made));
+	STARVE(ibv_reg_mr(a.pd, a.memory, SIZE, ALL_RIGHTS), ibv_dereg_mr(made));
+	STARVE(ibv_create_srq(a.pd, &(struct ibv_srq_init_attr){ .attr = { 200, 1 } }), ibv_destroy_srq(made));
+	STARVE(ibv_create_qp(a.pd, &init), ibv_destroy_qp(made));
+	STARVE(!ibv_resize_cq(a.cq, 100), 0);
+	STARVE(!ibv_modify_srq(srq, &(struct ibv_srq_attr){ .max_wr = 9 }, IBV_SRQ_MAX_WR), 0);
+	create(&a, IBV_QPT_UD, NULL);
+	STARVE(!ibv_attach_mcast(a.qp, &group, 0xc123), ibv_detach_mcast(a.qp, &group, 0xc123));
+	check_lists();
+}
+
 int main(int argc, char **argv)
 {
 	static const struct { const char *name; void (*run)(void); } checks[] = {
 		{ "access", check_access }, { "events", check_events }, { "limits", check_limits },
 		{ "lists", check_lists }, { "multicast", check_multicast }, { "rings", check_rings },
+		{ "allocations", check_allocations }, { "traffic", check_traffic },
 	};
 
 	for (size_t i = 0; argc == 2 && i < COUNT(checks); i++) {
@@ -344,5 +438,5 @@ int main(int argc, char **argv)
 		checks[i].run();
 		return 0;
 	}
-	errx(2, "usage: verbs_check access|events|limits|lists|multicast|rings");
+	errx(2, "usage: verbs_check access|allocations|events|limits|lists|multicast|rings|traffic");
 }

@@ -24,11 +24,19 @@ const fn read_only(
     }
 }
 
-static FILES: [File<Hfi>; 4] = [
+static FILES: [File<Hfi>; 5] = [
     read_only(c"opcode_stats", |hfi, f| opcode_stats(&hfi.received, f)),
     read_only(c"tx_opcode_stats", |hfi, f| opcode_stats(&hfi.sent, f)),
     read_only(c"cq_moderation", cq_moderation),
     read_only(c"context_moderation", context_moderation),
+    File {
+        name: c"fixed_moderation",
+        show: |hfi, f| match hfi.moderator.fixed() {
+            Some((count, micros)) => writeln!(f, "{count} {micros}"),
+            None => writeln!(f, "off"),
+        },
+        store: Some(fix_moderation),
+    },
 ];
 
 /// A file for a field of the fault settings, with the functions that show and parse it.
@@ -142,6 +150,16 @@ fn cq_moderation(hfi: &Hfi, f: &mut Formatter<'_>) -> fmt::Result {
             cq.id.0, cq.vector, cq.count, cq.micros, cq.changes
         )
     })
+}
+
+fn fix_moderation(hfi: &Hfi, text: &str) -> Result {
+    let fixed = match text.split_once(char::is_whitespace) {
+        Some((count, micros)) => Some((parse_number(count)?, parse_number(micros.trim_start())?)),
+        None if text == "off" => None,
+        None => return Err(EINVAL),
+    };
+    hfi.moderator.fix(hfi, fixed);
+    Ok(())
 }
 
 fn context_moderation(hfi: &Hfi, f: &mut Formatter<'_>) -> fmt::Result {

@@ -3,10 +3,10 @@
 //! Interrupt moderation: from what completion queues ask for to what receive contexts do.
 //!
 //! The chip moderates a context, not a queue. A context therefore gets the weakest moderation among
-//! the queues that its packets complete on. Those of a reliable connection include acknowledgements, which
-//! complete sends.
+//! the queues that its packets complete on. Those of a reliable connection include
+//! acknowledgements, which complete sends.
 
-use crate::device::Hfi;
+use crate::{device::Hfi, receive::Receivers};
 use kernel::{new_mutex, prelude::*, sync::Mutex};
 use rhfi_chip::rxe::Moderation;
 
@@ -44,6 +44,8 @@ struct Queues {
     /// In the order of their numbers.
     wishes: KVVec<Wish>,
     feeds: KVVec<Feed>,
+    /// The completions and microseconds that an administrator has set for all of them.
+    fixed: Option<(u16, u16)>,
 }
 
 impl Queues {
@@ -57,7 +59,12 @@ impl Queues {
         let feeds = self.feeds.iter().filter(|feed| feed.context == context);
         let wishes = feeds.filter_map(|feed| self.wishes.get(self.place(feed.cq)?));
         let weakest = wishes
-            .map(|wish| Moderation::new(wish.count, wish.micros))
+            .map(|wish| {
+                self.fixed
+                    .filter(|_| context != Receivers::MANAGEMENT)
+                    .unwrap_or((wish.count, wish.micros))
+            })
+            .map(|(count, micros)| Moderation::new(count, micros))
             .reduce(Moderation::weaker);
         if let Some(receiver) = hfi.receivers.get(context) {
             receiver.set_moderation(&hfi.chip, weakest.unwrap_or(Moderation::NONE));
@@ -152,6 +159,19 @@ impl Moderator {
             feed.qps > 0
         });
         queues.apply(hfi, context);
+    }
+
+    pub(crate) fn fixed(&self) -> Option<(u16, u16)> {
+        self.queues.lock().fixed
+    }
+
+    /// Overrides what the queues ask for, or stops that.
+    pub(crate) fn fix(&self, hfi: &Hfi, fixed: Option<(u16, u16)>) {
+        let queues = &mut *self.queues.lock();
+        queues.fixed = fixed;
+        hfi.receivers
+            .iter()
+            .for_each(|receiver| queues.apply(hfi, receiver.number));
     }
 
     pub(crate) fn try_for_each<E>(

@@ -3,7 +3,8 @@
 //! The receive contexts: their rings, and which queue pairs each one serves.
 //!
 //! Context 0 serves management, multicast groups and all 16B packets.
-//! Each completion vector has one of the others.
+//! Each completion vector has two of the others: one for the queues that DIM tunes, and one for the
+//! rest, which would otherwise keep the first from being moderated.
 
 use crate::chip::Chip;
 use core::ops::Range;
@@ -34,6 +35,7 @@ use rhfi_wire::{
 };
 
 const MAX_VECTORS: u32 = 16;
+const CONTEXTS_PER_VECTOR: usize = 2;
 
 /// The header queue of each context.
 const ENTRIES: usize = 1024;
@@ -315,8 +317,8 @@ impl Receivers {
         let fitting = chip
             .checked_read(Reg::RcvContexts)?
             .min((chip.checked_read(Reg::RcvArrayCnt)? as usize / BUFFERS) as u64);
-        let vectors =
-            u64::from(kernel::cpu::nr_cpu_ids().min(MAX_VECTORS)).min(fitting.saturating_sub(1));
+        let vectors = u64::from(kernel::cpu::nr_cpu_ids().min(MAX_VECTORS))
+            .min(fitting.saturating_sub(1) / CONTEXTS_PER_VECTOR as u64);
         if vectors == 0 {
             dev_err!(
                 device,
@@ -325,7 +327,7 @@ impl Receivers {
             return Err(ENODEV);
         }
         let mut contexts = KVec::new();
-        for number in 0..=vectors as usize {
+        for number in 0..=(vectors as usize).saturating_mul(CONTEXTS_PER_VECTOR) {
             contexts.push(Receiver::new(device, number)?, GFP_KERNEL)?;
         }
         Ok(Self(contexts))
@@ -341,20 +343,22 @@ impl Receivers {
 
     /// The number of completion vectors.
     pub(crate) fn vectors(&self) -> usize {
-        self.0.len().saturating_sub(1)
+        self.0.len() / CONTEXTS_PER_VECTOR
     }
 
     /// The context of completion vector `vector`.
-    pub(crate) fn of_vector(vector: u32) -> usize {
-        (vector as usize).saturating_add(1)
+    pub(crate) fn of_vector(&self, vector: u32, adaptive: bool) -> usize {
+        let before = if adaptive { 0 } else { self.vectors() };
+        (vector as usize).saturating_add(before).saturating_add(1)
     }
 
     /// The context of an entry of the steering table. QP0 and QP1 have the first entry.
     fn steer(&self, index: usize) -> usize {
-        let vector = index
+        let others = self.0.len().saturating_sub(1);
+        let other = index
             .checked_sub(1)
-            .and_then(|index| index.checked_rem(self.vectors()));
-        vector.map_or(Self::MANAGEMENT, |vector| Self::of_vector(vector as u32))
+            .and_then(|index| index.checked_rem(others));
+        other.map_or(Self::MANAGEMENT, |other| other.saturating_add(1))
     }
 
     /// The context that gets the packets of `qpn`.

@@ -33,7 +33,11 @@ pub(crate) fn program(chip: &Chip, config: &Config, endpoint: &Endpoint) {
     );
 
     let unsupported = u8::MAX.checked_shl(endpoint.operational_vls.into());
-    chip.update(Reg::SendCtrl, ctrl::UNSUPPORTED_VLS, unsupported.unwrap_or(0));
+    chip.update(
+        Reg::SendCtrl,
+        ctrl::UNSUPPORTED_VLS,
+        unsupported.unwrap_or(0),
+    );
 
     let sending: [u8; Sc::COUNT] = core::array::from_fn(|sc| {
         let sc = Sc::new(sc as u8);

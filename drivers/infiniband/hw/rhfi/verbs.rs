@@ -8,7 +8,6 @@ use crate::{
     moderation::Cq,
     multicast,
     qp::{self, Qp, Queues, State},
-    receive::Receivers,
     sdma::Doorbells,
 };
 use kernel::{prelude::*, sync::Arc};
@@ -150,11 +149,16 @@ impl rdma::Driver for Hfi {
         self.moderator.remove(cq);
     }
 
-    fn create_qp(&self, service: Service, cqs: [&Cq; 2]) -> Result<(Qpn, KBox<State>)> {
+    fn create_qp(
+        &self,
+        service: Service,
+        cqs: [&Cq; 2],
+        adaptive: bool,
+    ) -> Result<(Qpn, KBox<State>)> {
         let (receives, sends) = fed_queues(service, cqs);
         // The number decides which context gets the packets, and so which vector interrupts.
         let number = self.qps.reserve(service, |qpn| {
-            self.receivers.of_qp(qpn) == Receivers::of_vector(receives.vector)
+            self.receivers.of_qp(qpn) == self.receivers.of_vector(receives.vector, adaptive)
         })?;
         let context = self.receivers.of_qp(number);
         let created = State::new(self, number, service).and_then(|state| {

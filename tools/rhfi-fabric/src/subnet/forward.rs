@@ -77,7 +77,14 @@ pub(super) struct Lanes {
 
 impl Subnet {
     fn lanes(&mut self, end: End) -> &mut Lanes {
-        self.port_mut(end).lanes.get_or_insert_default()
+        let counted_at = self.now;
+        let new = || {
+            Box::new(Lanes {
+                counted_at,
+                ..Lanes::default()
+            })
+        };
+        self.port_mut(end).lanes.get_or_insert_with(new)
     }
 
     /// Takes a packet that a guest has sent.

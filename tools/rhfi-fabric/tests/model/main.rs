@@ -7,3 +7,4 @@ mod link;
 mod pcie;
 mod rig;
 mod sdma;
+mod switches;

@@ -18,7 +18,12 @@ use rhfi_fabric::{
     control::Request,
     standin, Adapter, BadAddress, Fabric, Host,
 };
-use rhfi_wire::{header::ICRC_LEN, packet::Headers, Guid, PortState, Speed, Vl, Width};
+use rhfi_topology::Topology;
+use rhfi_wire::{
+    header::ICRC_LEN,
+    packet::{Headers, Route},
+    Guid, Lid, PortState, Speed, Vl, Width,
+};
 use std::ops::Range;
 
 pub(crate) const CREDITS: usize = 0x1000;
@@ -68,8 +73,17 @@ pub(crate) struct Rig {
 }
 
 pub(crate) fn packet(payload_len: usize) -> Vec<u8> {
+    packet_to(Lid::default(), payload_len)
+}
+
+pub(crate) fn packet_to(dlid: Lid, payload_len: usize) -> Vec<u8> {
     const DATAGRAM: u8 = 0x64;
     let headers = Headers {
+        route: Route {
+            dlid,
+            ..Route::default()
+        },
+
         opcode: DATAGRAM,
         payload_len,
         ..Headers::default()
@@ -81,6 +95,10 @@ pub(crate) fn packet(payload_len: usize) -> Vec<u8> {
 
 impl Rig {
     pub(crate) fn powered() -> Self {
+        Self::built(Fabric::back_to_back)
+    }
+
+    fn built(fabric: impl FnOnce(Vec<Adapter<Machine>>) -> Fabric<Machine>) -> Self {
         let adapter = |name, variant, guid| {
             Adapter::new(
                 name,
@@ -97,7 +115,7 @@ impl Rig {
             adapter("far", Variant::Integrated, 2),
         ];
         Self {
-            fabric: Fabric::back_to_back(adapters),
+            fabric: fabric(adapters),
             now: 0,
             index: 0,
             filled: [0; 2],
@@ -105,7 +123,10 @@ impl Rig {
     }
 
     pub(crate) fn polling() -> Self {
-        let mut rig = Self::powered();
+        Self::poll(Self::powered())
+    }
+
+    fn poll(mut rig: Self) -> Self {
         rig.on_both(|rig| {
             rig.configure(0x04, 0x6);
             rig.write(Reg::CceDcCtrl, 0);
@@ -123,7 +144,17 @@ impl Rig {
 
     /// An Active link, with send context 0 and receive context 0 running at both ends.
     pub(crate) fn active() -> Self {
-        let mut rig = Self::polling();
+        Self::activate(Self::polling())
+    }
+
+    /// The same with the first two adapters of a topology. Its other ports are in Init.
+    pub(crate) fn on(topology: Topology) -> Self {
+        Self::activate(Self::poll(Self::built(|adapters| {
+            Fabric::new(topology, adapters)
+        })))
+    }
+
+    fn activate(mut rig: Self) -> Self {
         rig.on_both(|rig| rig.request(Phy::LinkUp));
         rig.on_both(|rig| {
             while rig.message() != 0 {}

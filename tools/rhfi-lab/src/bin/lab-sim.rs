@@ -4,32 +4,12 @@
 
 use anyhow::{ensure, Context, Result};
 use clap::Parser;
-use rhfi_lab::{exec::exit_status, fabric, finish, LAB_FAILED};
+use rhfi_lab::{exec::exit_status, fabric, finish, sim::Options, LAB_FAILED};
 use std::{
     env,
-    ffi::OsString,
     os::unix::process::CommandExt,
-    path::PathBuf,
     process::{Command, ExitCode},
 };
-
-/// Run a command beside an emulated fabric, with no guest
-///
-/// `ibsim-run TOOL` attaches a tool to the first node, or to the one that SIM_HOST names. No subnet
-/// manager runs until you start one.
-#[derive(Parser)]
-#[command(name = "scripts/lab sim", bin_name = "scripts/lab sim")]
-struct Options {
-    /// An ibsim net file or ibnetdiscover dump
-    #[arg(long, value_name = "FILE")]
-    topology: PathBuf,
-    /// Show the emulator's whole log on stderr
-    #[arg(long, short)]
-    verbose: bool,
-    /// The program and its arguments [default: a shell]
-    #[arg(last = true)]
-    command: Vec<OsString>,
-}
 
 fn run(options: &Options) -> Result<u8> {
     let mut fabric = fabric::start(options.verbose, |command| {

@@ -3,7 +3,7 @@
 //! Controls the emulated fabric.
 
 use anyhow::{anyhow, Context, Result};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use rhfi_fabric::control::{Answer, Reply, Request};
 use rhfi_lab::{finish, socket, CONTROL};
 use std::{
@@ -55,5 +55,6 @@ fn run(
 }
 
 fn main() -> ExitCode {
+    rhfi_manuals::offer(Cli::command);
     finish("labctl", 1, run(Cli::parse()))
 }

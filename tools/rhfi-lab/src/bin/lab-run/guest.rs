@@ -4,7 +4,7 @@
 
 use crate::{
     console::{self, Report},
-    options::{word, Kernel, Options},
+    options::{word, Accel, Kernel, Options},
 };
 use anyhow::{ensure, Context, Result};
 use rhfi_lab::{
@@ -51,7 +51,11 @@ fn qemu(options: &Options, index: usize, adapters: &[String]) -> Command {
         "dma_debug=off"
     };
     let mut qemu = Command::new("qemu-system-x86_64");
-    qemu.args(["-accel", &word(options.accel), "-cpu", "max", "-smp", "2"])
+    match options.accel {
+        Accel::Icount => qemu.args(["-accel", "tcg", "-icount", "shift=0", "-smp", "1"]),
+        accel => qemu.args(["-accel", &word(accel), "-smp", "2"]),
+    };
+    qemu.args(["-cpu", "max"])
         .args(["-nodefaults", "-display", "none", "-no-reboot"])
         .args([
             "-machine",

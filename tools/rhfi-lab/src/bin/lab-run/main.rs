@@ -4,6 +4,7 @@
 
 mod console;
 mod guest;
+mod manual;
 mod options;
 mod plan;
 mod shell;
@@ -123,5 +124,6 @@ fn run(options: &Options) -> Result<u8> {
 }
 
 fn main() -> ExitCode {
+    rhfi_manuals::offer(manual::command);
     finish("lab", LAB_FAILED, run(&Options::parse()))
 }

@@ -9,7 +9,7 @@ use std::{ffi::OsString, num::NonZeroU32, path::PathBuf};
 
 /// Boot guests on an emulated fabric and run a command in the first
 #[derive(Parser)]
-#[command(name = "scripts/lab run", bin_name = "scripts/lab run")]
+#[command(name = "run", bin_name = "rhfi-lab run")]
 pub(crate) struct Options {
     /// One guest has two adapters; more have one each
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..=16))]
@@ -93,6 +93,8 @@ pub(crate) enum Kernel {
 pub(crate) enum Accel {
     Tcg,
     Kvm,
+    /// TCG, with a clock that counts instructions
+    Icount,
 }
 
 /// `value` as the user writes it.

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 
-"""pyverbs_suite.py DEVICE: runs rdma-core's tests, and prints "RESULT NAME" for each.
+"""suite.py DEVICE: runs rdma-core's tests, and prints "RESULT NAME" for each.
 
 Each test gets a process of its own. Some leave objects behind whose context has been closed, and
 pyverbs crashes when a later test makes it free them.

@@ -1,0 +1,297 @@
+// SPDX-License-Identifier: MIT
+
+//! Two guests' adapters, with two switches between them.
+
+use crate::rig::{packet_to, Rig};
+use proptest::prelude::*;
+use rhfi_fabric::{
+    clock::TRAP_PERIOD,
+    control::Request as Control,
+    subnet::{Cause, Datagram, Listeners},
+};
+use rhfi_topology::{End, Topology};
+use rhfi_wire::{
+    mad::{
+        smp::{Attribute, PortInfo},
+        subnet::{
+            self, data_of, read, Data, Directed, Mad, Notice, Request, SwitchInfo, Trap, NO_PORT,
+        },
+        Class, Header, Method, MAD_LEN,
+    },
+    Layout, Lid, PortState, Qpn,
+};
+
+/// Ports 2 and 3 join the switches.
+const NET: &str = r#"
+Hca 1 "near"
+[1] "A"[1]
+
+Hca 1 "far"
+[1] "B"[1]
+
+Hca 1 "manager"
+[1] "A"[4]
+
+Switch 4 "A"
+[2] "B"[2]
+[3] "B"[3]
+
+Switch 4 "B"
+"#;
+const MANAGER: End = End { node: 2, port: 1 };
+const A: usize = 3;
+const B: usize = 4;
+const FAR: Lid = Lid::new(1);
+
+/// The LID of a node that has no guest is its index.
+fn lid(node: usize) -> Lid {
+    Lid::new(node as u32)
+}
+
+fn path(node: usize) -> &'static [u8] {
+    &[1, 2][..node - MANAGER.node]
+}
+
+impl Rig {
+    fn post(&mut self, dlid: Lid, qp: Qpn, mad: Mad) -> Result<(), Cause> {
+        let datagram = Datagram {
+            slid: Lid::default(),
+            dlid,
+            source_qp: qp,
+            dest_qp: qp,
+            mad,
+        };
+        self.fabric
+            .with_subnet(|subnet| subnet.send(MANAGER, datagram))
+    }
+
+    fn mail(&mut self) -> Vec<Mad> {
+        std::iter::from_fn(|| self.fabric.with_subnet(|subnet| subnet.take_mail()))
+            .map(|(_, it)| it.mad)
+            .collect()
+    }
+
+    fn manage(&mut self, node: usize, attribute: Attribute, modifier: u32, data: Data) {
+        let mad = Request::set(attribute, modifier, data)
+            .directed(&Directed::pure(0), path(node))
+            .unwrap();
+        self.post(Lid::PERMISSIVE, Qpn::SMI, mad).unwrap();
+        assert_eq!(read::<Header>(&self.mail()[0]).status, 0);
+    }
+
+    fn change(&mut self, node: usize, port: u8, change: impl FnOnce(&mut PortInfo)) {
+        let mut info = self
+            .fabric
+            .subnet()
+            .port_info(End { node, port })
+            .unchanged();
+        change(&mut info);
+        self.manage(node, Attribute::PortInfo, port.into(), data_of(&info));
+    }
+
+    /// `ports` are for the far adapter, the manager and the two switches.
+    fn route(&mut self, node: usize, ports: [u8; 4]) {
+        let mut block = [NO_PORT; 64];
+        block[1..=ports.len()].copy_from_slice(&ports);
+        self.manage(node, Attribute::LinearForwarding, 0, block);
+    }
+
+    fn switched() -> Self {
+        let mut rig = Self::on(Topology::parse("net", NET).unwrap());
+        rig.fabric
+            .with_subnet(|subnet| subnet.set_listeners(MANAGER, Listeners::Manager));
+        for (node, port) in [(MANAGER.node, 1), (A, 0), (B, 0)] {
+            rig.change(node, port, |info| {
+                (info.lid, info.sm_lid) = (lid(node), lid(MANAGER.node))
+            });
+        }
+        for (node, ports) in [(A, [2, 4, 0, 2]), (B, [1, 2, 2, 0])] {
+            rig.manage(
+                node,
+                Attribute::SwitchInfo,
+                0,
+                data_of(&SwitchInfo {
+                    linear_top: 63,
+                    ..SwitchInfo::default()
+                }),
+            );
+            rig.route(node, ports);
+        }
+        for state in [PortState::Armed, PortState::Active] {
+            for (node, port) in [A, B]
+                .into_iter()
+                .flat_map(|node| [1, 2, 3].map(|port| (node, port)))
+            {
+                rig.change(node, port, |info| info.state = state.raw());
+            }
+        }
+        rig.at(0);
+        rig
+    }
+
+    fn drops(&mut self, cause: Cause) -> u64 {
+        let ends = [A, B]
+            .into_iter()
+            .flat_map(|node| (0..=4).map(move |port| End { node, port }));
+        ends.filter_map(|end| {
+            self.fabric
+                .with_subnet(|subnet| subnet.stats(end))
+                .drops
+                .get(&cause)
+                .copied()
+        })
+        .sum()
+    }
+
+    fn arrivals(&self) -> u64 {
+        self.fabric.adapters()[1].stats().packets_received
+    }
+}
+
+#[test]
+fn a_packet_follows_the_tables_and_an_unset_entry_is_a_counted_drop() {
+    let mut rig = Rig::switched();
+    rig.send(&packet_to(FAR, 100), 0);
+    assert_eq!(rig.at(1).received(0), packet_to(FAR, 100));
+    for dlid in [Lid::new(0), Lid::new(9), Lid::new(64), Lid::MULTICAST_BASE] {
+        rig.at(0).send(&packet_to(dlid, 4), 0);
+    }
+    assert_eq!((rig.arrivals(), rig.drops(Cause::NoRoute)), (1, 4));
+}
+
+#[test]
+fn forwarding_loops_end_in_counted_drops() {
+    let mut rig = Rig::switched();
+    rig.route(B, [3, 2, 2, 0]);
+    rig.send(&packet_to(FAR, 4), 0);
+    assert_eq!(
+        rig.post(
+            FAR,
+            Qpn::SMI,
+            Request::get(Attribute::NodeInfo, 0).routed(0)
+        ),
+        Err(Cause::Loop)
+    );
+    assert_eq!(rig.drops(Cause::Loop), 2);
+
+    let mut everywhere = [0; 64];
+    everywhere[1] = 0b1110;
+    for node in [A, B] {
+        rig.manage(node, Attribute::MulticastForwarding, 0, everywhere);
+    }
+    rig.send(&packet_to(Lid::MULTICAST_BASE, 4), 0);
+    assert!(rig.drops(Cause::Loop) > 2);
+    assert_eq!(rig.arrivals(), 1);
+}
+
+#[test]
+fn a_host_that_takes_nothing_makes_each_port_on_the_way_wait() {
+    let mut rig = Rig::switched();
+    let wait = |rig: &mut Rig, node, port| {
+        rig.fabric
+            .with_subnet(|subnet| subnet.stats(End { node, port }))
+            .wait_cycles
+    };
+    // The header queue takes 31, and each link about three more.
+    (0..16).for_each(|_| rig.send(&packet_to(FAR, 4096), 0));
+    rig.pass(100);
+    assert_eq!(wait(&mut rig, A, 2), 0);
+    (0..24).for_each(|_| rig.send(&packet_to(FAR, 4096), 0));
+    rig.pass(500);
+    assert_eq!(
+        [
+            wait(&mut rig, B, 1),
+            wait(&mut rig, A, 2),
+            wait(&mut rig, A, 3)
+        ],
+        [500, 500, 0]
+    );
+}
+
+#[test]
+fn a_trap_is_repeated_until_it_is_repressed() {
+    let mut rig = Rig::switched();
+    rig.control(Control::Link {
+        port: "A:3".into(),
+        state: rhfi_fabric::control::Plug::Down,
+    });
+    assert_eq!(rig.mail().len(), 2);
+    rig.pass(TRAP_PERIOD);
+    for mut trap in rig.mail() {
+        let notice: Notice = read(&subnet::data(&trap));
+        assert_eq!(notice.number, Trap::LinkState.raw());
+        if notice.issuer == lid(B) {
+            Header {
+                method: Method::TrapRepress.raw(),
+                ..read(&trap)
+            }
+            .emit(&mut trap);
+            rig.post(lid(B), Qpn::SMI, trap).unwrap();
+        }
+    }
+    rig.pass(TRAP_PERIOD);
+    let issuers: Vec<_> = rig
+        .mail()
+        .iter()
+        .map(|trap| read::<Notice>(&subnet::data(trap)).issuer)
+        .collect();
+    assert_eq!(issuers, [lid(A)]);
+}
+
+#[test]
+fn unequal_lanes_raise_trap_131_until_they_are_mended() {
+    let mut rig = Rig::switched();
+    let complaints = |rig: &mut Rig| {
+        rig.pass(TRAP_PERIOD);
+        let notices = rig
+            .mail()
+            .into_iter()
+            .map(|trap| read::<Notice>(&subnet::data(&trap)));
+        notices
+            .filter(|it| (it.number, it.port) == (Trap::FlowControl.raw(), 3))
+            .count()
+    };
+    rig.change(A, 3, |info| info.operational_vls = 2);
+    assert_eq!([complaints(&mut rig), complaints(&mut rig)], [2, 2]);
+    rig.change(B, 3, |info| info.operational_vls = 2);
+    assert_eq!(complaints(&mut rig), 0);
+}
+
+#[test]
+fn a_bad_cable_loses_its_share() {
+    let mut rig = Rig::switched();
+    rig.control(Control::Loss {
+        port: "A:2".into(),
+        drop: 20.0,
+        corrupt: 70.0,
+    });
+    (0..200).for_each(|_| rig.send(&packet_to(FAR, 4), 0));
+    let (lost, damaged) = (rig.drops(Cause::Lost), rig.drops(Cause::Corrupt));
+    assert!((20..60).contains(&lost) && (120..160).contains(&damaged));
+    // The cable also takes the traps that its errors cause.
+    assert!((200..210).contains(&(rig.arrivals() + lost + damaged)));
+}
+
+proptest! {
+    /// Each is answered, passed on to a guest, or dropped for a reason.
+    #[test]
+    fn no_mad_harms_the_fabric(
+        mads in prop::collection::vec((
+            prop::sample::select(&[Class::Subnet, Class::SubnetDirected, Class::Performance][..]),
+            (0..4u8, 0..0x24u16, 0..5u8, 0..5u8, any::<bool>(), 0..6u32),
+            prop::collection::vec(prop_oneof![4 => 0..5u8, 1 => any::<u8>()], MAD_LEN),
+        ), 1..100),
+    ) {
+        let mut rig = Rig::switched();
+        for (class, (method, attribute, hop_pointer, hop_count, returning, number), bytes) in mads {
+            let mut mad: Mad = bytes.try_into().unwrap();
+            let header = Header { base_version: 1, class: class.raw(), class_version: 1, method, attribute, hop_pointer, hop_count, returning, modifier: number, ..Header::default() };
+            let rest = header.emit(&mut mad).unwrap();
+            let dlid = if number % 2 == 0 { Directed::pure(0).emit(rest).map_or(FAR, |_| Lid::PERMISSIVE) } else { Lid::new(number) };
+            let _ = rig.post(dlid, if class == Class::Performance { Qpn::GSI } else { Qpn::SMI }, mad);
+            rig.send(&packet_to(Lid::new(number), 4), 0);
+            rig.pass(TRAP_PERIOD / 8);
+        }
+        prop_assert!(rig.fabric.control(Control::Draw).is_ok());
+    }
+}

@@ -1,0 +1,212 @@
+# SPDX-License-Identifier: MIT
+
+"""report.py DIRECTORY: turns the samples in DIRECTORY into a table, JSON and plots."""
+
+import json
+import operator
+import statistics
+import subprocess
+import sys
+from collections import defaultdict
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+Sample = dict[str, Any]
+COUNTS = ("reads", "writes", "interrupts")
+C_DRIVER = ("c", "c, piothreshold=0")
+
+
+@dataclass(frozen=True)
+class Row:
+    """Compares `ours` with the best of `peers`. The ratio must be `relation` `target`."""
+
+    title: str
+    measure: str
+    ours: str
+    peers: tuple[str, ...]
+    relation: str
+    target: float
+    field: str = "value"
+    depth: int | None = None
+
+
+ROWS = (
+    Row("RC write, 64 KiB (MiB/s)", "write_64k", "rust", C_DRIVER, ">=", 1.25),
+    Row("RC write, 1 MiB (MiB/s)", "write_1m", "rust", C_DRIVER, ">=", 1.25),
+    Row("RC read, 64 KiB (MiB/s)", "read_64k", "rust", C_DRIVER, ">=", 1.25),
+    Row("RC read, 1 MiB (MiB/s)", "read_1m", "rust", C_DRIVER, ">=", 1.25),
+    Row("RC writes of 64 bytes (million/s)", "rate", "rust", C_DRIVER, ">=", 1.25),
+    Row("RC send latency, 2 bytes (µs)", "latency", "rust", C_DRIVER, "<=", 0.8),
+    Row("RC write, two guests (MiB/s)", "two_guests", "rust", ("rxe",), ">=", 4),
+    Row("Register reads per 64-byte write", "rate", "rust", (), "<=", 0.05, "reads"),
+    Row("insmod to Init (ms)", "probe", "rust", ("c",), "<=", 0.5),
+    Row("Instructions in rdma_dim()", "dim_call", "rust", ("c",), "<=", 1),
+    Row("NVMe depth 64: interrupts per read", "nvme", "DIM on", ("DIM off",), "<=", 0.25, "interrupts", 64),
+    Row("NVMe depth 64: IOPS", "nvme", "DIM on", ("DIM off",), ">=", 1.47, depth=64),
+    Row("NVMe depth 1: p99 latency (µs)", "nvme", "DIM on", ("DIM off",), "<=", 1.1, "p99_us", 1),
+    Row("Writes on 1000 QPs (million/s)", "many_qps", "1000 QPs", ("10 QPs",), ">=", 0.8),
+    Row("OpenSM's sweep (s)", "sweep", "opensm on rhfi", ("opensm on ibsim",), "<=", 1),
+    Row("The fabric's memory (MiB)", "simulator_memory", "rhfi under opensm", (), "<=", 1024),
+    Row("Routing (s)", "routing", "rhfi-sm", ("opensm",), "<=", 1 / 20),
+    Row("Subnet up on ibsim (s)", "sweep", "rhfi-sm on ibsim", ("opensm on ibsim",), "<=", 1 / 3),
+    Row("Subnet up on rhfi-fabric (s)", "sweep", "rhfi-sm on rhfi", ("opensm on rhfi",), "<=", 1 / 3),
+    Row("The manager's memory (MiB)", "manager_memory", "rhfi-sm on ibsim", ("opensm on ibsim",), "<=", 0.25),
+)
+RELATIONS = {">=": operator.ge, "<=": operator.le}
+
+
+def number(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+
+@dataclass(frozen=True)
+class Figure:
+    peer: str
+    runs: int
+    median: float
+    least: float
+    most: float
+    counts: dict[str, float]
+
+    def __str__(self) -> str:
+        return f"{number(self.median)} ({number(self.least)}–{number(self.most)})"
+
+
+class Samples:
+    def __init__(self, directory: Path) -> None:
+        self.all: list[Sample] = [
+            json.loads(line) for file in sorted(directory.glob("*.jsonl")) for line in file.read_text().splitlines()
+        ]
+
+    def of(self, measure: str) -> list[Sample]:
+        return [it for it in self.all if it["measure"] == measure]
+
+    def figure(self, measure: str, peer: str, field: str = "value", depth: int | None = None) -> Figure | None:
+        chosen = [it for it in self.of(measure) if it["peer"] == peer and depth in (None, it.get("depth"))]
+        if not chosen:
+            return None
+        values = [it[field] for it in chosen]
+        counts = {name: statistics.median(it[name] for it in chosen) for name in COUNTS if name in chosen[0]}
+        return Figure(peer, len(values), statistics.median(values), min(values), max(values), counts)
+
+
+def table(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    rule = ["=" * width for width in widths]
+    lines = (rule, rows[0], rule, *rows[1:], rule)
+    return "".join(" ".join(map(str.ljust, line, widths)).rstrip() + "\n" for line in lines)
+
+
+def compare(samples: Samples) -> tuple[list[Sample], str]:
+    results = []
+    times = [["Measure", "Ours", "Peer", "The peer's", "Ratio", "Target", "Met"]]
+    counts = [["For each message", "Driver", "Reads", "Writes", "Interrupts"]]
+    for row in ROWS:
+        ours, *peers = (samples.figure(row.measure, peer, row.field, row.depth) for peer in (row.ours, *row.peers))
+        if ours is None:
+            continue
+        best = max if row.relation == ">=" else min
+        peer = best(filter(None, peers), key=lambda it: it.median, default=None)
+        ratio = ours.median / peer.median if peer else ours.median
+        met = RELATIONS[row.relation](ratio, row.target)
+        target = f"{row.relation} {number(row.target)}"
+        results.append(
+            {
+                "title": row.title,
+                "ours": asdict(ours),
+                "peer": peer and asdict(peer),
+                "ratio": ratio,
+                "target": target,
+                "met": met,
+            }
+        )
+        against = [peer.peer, str(peer), number(ratio)] if peer else ["", "", ""]
+        times.append([row.title, str(ours), *against, target, "yes" if met else "no"])
+        if ours.counts and peer and row.field == "value":
+            counts += [[row.title.split(" (")[0], it.peer, *map(number, it.counts.values())] for it in (ours, peer)]
+    return results, table(times) + "\n" + table(counts)
+
+
+def scales(samples: Samples) -> str:
+    rows = [["Clock scale", "IOPS, DIM off", "IOPS, DIM on", "Interrupts, off", "Interrupts, on"]]
+    for scale, measure in ((1, "scale 1"), (10, "scale 10"), (100, "nvme"), (1000, "scale 1000")):
+        figures = [
+            samples.figure(measure, f"DIM {mode}", field, 64)
+            for field in ("value", "interrupts")
+            for mode in ("off", "on")
+        ]
+        if all(figures):
+            rows.append([str(scale), *map(str, figures)])
+    return table(rows) if len(rows) > 1 else ""
+
+
+def plot(file: Path, settings: str, series: dict[str, list[tuple[object, ...]]], style: str) -> None:
+    if not any(series.values()):
+        return
+    script = f'set terminal svg size 720,420 noenhanced background "white"\nset grid\n{settings}\n'
+    script += "plot " + ", ".join(f'"-" {style} title "{name}"' for name in series) + "\n"
+    script += "".join(
+        "".join(" ".join(map(str, point)) + "\n" for point in points) + "e\n" for points in series.values()
+    )
+    file.write_text(subprocess.run(["gnuplot"], input=script, text=True, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def plot_all(samples: Samples, results: list[Sample], directory: Path) -> None:
+    ratios = [
+        (
+            f'"{it["title"].split(" (")[0]}"',
+            *(it["ours"][key] / it["peer"]["median"] for key in ("median", "least", "most")),
+        )
+        for it in results
+        if it["peer"]
+    ]
+    plot(
+        directory / "ratios.svg",
+        'set logscale x 2\nunset key\nset yrange [] reverse\nset offsets 0,0,1,1\nset xlabel "Ours divided by the peer\'s, emulated"',
+        {"ratio": list(ratios)},
+        "using 2:0:3:4:ytic(1) with xerrorbars pointtype 7",
+    )
+
+    curves: dict[str, list[tuple[object, ...]]] = defaultdict(list)
+    speeds = {}
+    for peer, depth in sorted({(it["peer"], it["depth"]) for it in samples.of("nvme")}):
+        rate, latency = (samples.figure("nvme", peer, field, depth) for field in ("value", "mean_us"))
+        if rate and latency:
+            curves[peer].append((rate.median, latency.median / 1000))
+            speeds[peer] = rate.median
+    fixed = sorted((peer for peer in curves if peer.startswith("fixed")), key=speeds.__getitem__)
+    plot(
+        directory / "dim-latency.svg",
+        'set key left\nset logscale y\nset xlabel "Reads a second, emulated"\nset ylabel "Mean latency (ms)"',
+        {peer: points for peer, points in curves.items() if peer not in fixed[:-1]},
+        "with linespoints linewidth 2",
+    )
+
+    trace = samples.of("profile")
+    plot(
+        directory / "dim-profile.svg",
+        'set logscale y 2\nset yrange [0.5:128]\nset xlabel "Seconds"',
+        {
+            "Depth": [(it["ms"] / 1000, it["peer"]) for it in trace],
+            "Packets for an interrupt": [(it["ms"] / 1000, it["value"]) for it in trace],
+            "Timer (µs of the chip)": [(it["ms"] / 1000, it["nsec"] / 1000) for it in trace],
+        },
+        "with steps linewidth 2",
+    )
+
+
+def main() -> None:
+    directory = Path(sys.argv[1])
+    samples = Samples(directory)
+    results, text = compare(samples)
+    text += "\n" + scales(samples)
+    (directory / "results.json").write_text(json.dumps(results, indent=1) + "\n")
+    (directory / "results.txt").write_text(text)
+    plot_all(samples, results, directory)
+    print(f"These figures are emulated. Each is a median, with the least and the most of its runs.\n\n{text}")
+    print(f"The table, the JSON and the plots are in {directory}/")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash disable=SC2154 # lib.sh sets the variables.
+#
+# An adapter that goes away or goes mad while everything is using it.
+#
+# lab: --sm rhfi --append kmemleak=on
+
+address=0000:02:00.0
+
+# Starts traffic of each kind on hfi1_1, and holds one of its files open.
+set_up() {
+	await ACTIVE
+	start_ipoib
+	verbs_check traffic >/tmp/checked &
+	checker=$!
+	modprobe rhfi_load depth=4
+	exec 3<"$debugfs/hfi1_1/cq_moderation"
+	eventually test -s /tmp/checked
+	# It keeps its queue pairs and mappings for as long as it cannot run.
+	kill -STOP $checker
+}
+
+tear_down() {
+	kill -KILL $checker 2>/dev/null || true
+	stop_load
+}
+
+# The process that was using the adapter gets an error, and the adapter works again.
+recovers() {
+	local status=0
+	refuses 'Input/output error' cat <&3
+	kill -CONT $checker
+	"$@"
+	await ACTIVE
+	verbs_check lists
+	kill $checker 2>/dev/null || true
+	wait $checker || status=$?
+	holds "$status != 0"
+}
+
+bind() { put /sys/bus/pci/drivers/rhfi/bind $address; }
+
+unbind() { put /sys/bus/pci/drivers/rhfi/unbind $address; }
+
+test_unbinding() {
+	unbind
+	recovers bind
+}
+
+test_hot_removal() {
+	put "/sys/bus/pci/devices/$address/remove" 1
+	recovers put /sys/bus/pci/rescan 1
+}
+
+test_a_chip_that_reads_as_all_ones() {
+	labctl fault hfi1_1 dead
+	kill -CONT $checker
+	cat /sys/class/infiniband/hfi1_1/ports/1/hw_counters/* >/dev/null
+	unbind
+	labctl fault hfi1_1 none
+	recovers bind
+}
+
+test_a_chip_that_writes_nonsense_into_its_rings() {
+	local percent
+	kill -CONT $checker
+	for percent in 1 20 100; do
+		labctl fault hfi1_1 garble --percent $percent
+		ping -q -f -w 1 -s 3000 -I ib0 10.1.0.2 || true
+		# This starts the rings again, which nonsense soon brings to a halt.
+		labctl link hfi1_1 down
+		labctl link hfi1_1 up
+		sleep 1
+	done
+	unbind
+	labctl fault hfi1_1 none
+	recovers bind
+}
+
+test_nothing_has_leaked() {
+	tear_down
+	wait
+	exec 3<&-
+	rmmod ib_ipoib rhfi
+	nothing_has_leaked
+}
