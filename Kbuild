@@ -9,11 +9,15 @@ obj-m += dimlib.o
 endif
 obj-$(RHFI_TESTS) += rdma_sample.o tools/testing/modules/
 
+# Every packet goes through these. Without LTO, this is how the driver gets to inline their code.
+inlined-crates := rhfi_bits rhfi_wire rhfi_verbs rhfi_transport kernel_ext rdma
+
 # $(call crate,NAME,OBJECT,CRATES IT USES). The crates that it uses must come before it.
 define crate
 crate-$(1) := $(2)
 RUSTFLAGS_$(2) += --crate-name $(1) --emit=metadata=$(obj)/lib$(1).rmeta -L $(obj) \
-	$(addprefix --extern ,$(3)) $(RHFI_RUSTFLAGS)
+	$(addprefix --extern ,$(3)) $(if $(filter $(1),$(inlined-crates)),-Zcross-crate-inline-threshold=yes) \
+	$(RHFI_RUSTFLAGS)
 $(obj)/$(2): $(foreach used,$(3),$(obj)/$(crate-$(used)))
 clean-files += lib$(1).rmeta
 endef

@@ -197,6 +197,13 @@ start_nvme() {
 	connect_nvme
 }
 
+# The target stops listening for good when its device goes.
+reopen_nvme_port() {
+	local target=/sys/kernel/config/nvmet
+	rm $target/ports/1/subsystems/lab
+	ln -s $target/subsystems/lab $target/ports/1/subsystems
+}
+
 # pci_address DEVICE
 pci_address() { basename "$(realpath "/sys/class/infiniband/$1/device")"; }
 

@@ -130,7 +130,7 @@ def compare(samples: Samples) -> tuple[list[Sample], str]:
 
 def scales(samples: Samples) -> str:
     rows = [["Clock scale", "IOPS, DIM off", "IOPS, DIM on", "Interrupts, off", "Interrupts, on"]]
-    for scale, measure in ((1, "scale 1"), (10, "scale 10"), (100, "nvme"), (1000, "scale 1000")):
+    for scale, measure in ((10, "scale 10"), (100, "nvme"), (1000, "scale 1000")):
         figures = [
             samples.figure(measure, f"DIM {mode}", field, 64)
             for field in ("value", "interrupts")

@@ -299,12 +299,16 @@ impl Receiver {
 
     /// Returns true if there is no packet, in which case the next one will interrupt.
     pub(crate) fn rearm(&self, chip: &Chip) -> bool {
+        let is_empty = || !matches!(self.peek(&self.cursor.lock()), Ok(Some(_)));
+        if !is_empty() {
+            return false;
+        }
         // A packet that came while the interrupt was still set raised none. The read returns only
         // after the writes of every such packet have arrived.
         let source = Source::ReceiveAvailable(self.number);
         chip.write(Reg::CceIntClear(source.word()), source.bit());
         chip.read(Reg::CceIntStatus(source.word()));
-        !matches!(self.peek(&self.cursor.lock()), Ok(Some(_)))
+        is_empty()
     }
 }
 

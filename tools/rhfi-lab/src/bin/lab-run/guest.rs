@@ -55,52 +55,60 @@ fn qemu(options: &Options, index: usize, adapters: &[String]) -> Command {
         Accel::Icount => qemu.args(["-accel", "tcg", "-icount", "shift=0", "-smp", "1"]),
         accel => qemu.args(["-accel", &word(accel), "-smp", "2"]),
     };
-    qemu.args(["-cpu", "max"])
-        .args(["-nodefaults", "-display", "none", "-no-reboot"])
-        .args([
-            "-machine",
-            "q35,memory-backend=ram,sata=off,smbus=off,i8042=off",
-        ])
-        // Under ACPI hotplug a root port never shows its link as active, so a bus reset fails.
-        .args([
-            "-global",
-            "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off",
-        ])
-        .args([
-            "-object",
-            &format!(
-                "memory-backend-memfd,id=ram,size={}G,share=on",
-                if debug { 2 } else { 1 }
-            ),
-        ])
-        .args([
-            "-serial",
-            "file:/dev/stdout",
-            "-chardev",
-            "socket,id=lab,fd=0",
-        ])
-        .args([
-            "-device",
-            "virtio-serial-pci,max_ports=2",
-            "-device",
-            "virtserialport,chardev=lab,nr=1",
-        ])
-        .args([
-            "-virtfs",
-            "local,path=/,mount_tag=root,security_model=none,readonly=on,multidevs=remap",
-        ])
-        .arg("-virtfs")
-        .arg(format!(
-            "local,path={SHARED_DIR},mount_tag=shared,security_model=none,multidevs=remap"
-        ))
-        .args(["-kernel", KERNEL, "-append"])
-        .arg(format!(
-            "console=ttyS0 loglevel={log_level} panic=-1 oops=panic {dma_debug} \
+    // Told of fast string instructions, a guest copies with them, which TCG does byte by byte.
+    qemu.args([
+        "-cpu",
+        if matches!(options.accel, Accel::Kvm) {
+            "max"
+        } else {
+            "max,-erms,-fsrm,-fsrs,-fsrc,-fzrm"
+        },
+    ])
+    .args(["-nodefaults", "-display", "none", "-no-reboot"])
+    .args([
+        "-machine",
+        "q35,memory-backend=ram,sata=off,smbus=off,i8042=off",
+    ])
+    // Under ACPI hotplug a root port never shows its link as active, so a bus reset fails.
+    .args([
+        "-global",
+        "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off",
+    ])
+    .args([
+        "-object",
+        &format!(
+            "memory-backend-memfd,id=ram,size={}G,share=on",
+            if debug { 2 } else { 1 }
+        ),
+    ])
+    .args([
+        "-serial",
+        "file:/dev/stdout",
+        "-chardev",
+        "socket,id=lab,fd=0",
+    ])
+    .args([
+        "-device",
+        "virtio-serial-pci,max_ports=2",
+        "-device",
+        "virtserialport,chardev=lab,nr=1",
+    ])
+    .args([
+        "-virtfs",
+        "local,path=/,mount_tag=root,security_model=none,readonly=on,multidevs=remap",
+    ])
+    .arg("-virtfs")
+    .arg(format!(
+        "local,path={SHARED_DIR},mount_tag=shared,security_model=none,multidevs=remap"
+    ))
+    .args(["-kernel", KERNEL, "-append"])
+    .arg(format!(
+        "console=ttyS0 loglevel={log_level} panic=-1 oops=panic {dma_debug} \
              tsc=reliable no_timer_check root=root rootfstype=9p ro \
              rootflags=trans=virtio,version=9p2000.L,cache=loose,msize=512000 \
              init={SCRIPTS}/init {} -- {index} {}",
-            options.append, options.guests,
-        ));
+        options.append, options.guests,
+    ));
     for (slot, name) in adapters.iter().enumerate() {
         let bus = format!("port{slot}");
         let socket = json!({"type": "unix", "path": socket(name)});
