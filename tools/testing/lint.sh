@@ -29,8 +29,8 @@ test_stack_frames_are_small() {
 }
 
 sources() {
-	find .cargo .ci .shellcheckrc Cargo.toml Documentation Kbuild Makefile README.md drivers lib rust scripts tools \
-		-type f ! -name Cargo.lock ! -name '*.svg' ! -name '*.json' ! -name '*.pyc' "$@"
+	find .cargo .ci .shellcheckrc Cargo.toml Documentation Kbuild Makefile README.md drivers lib ruff.toml rust \
+		scripts tools -type f ! -name Cargo.lock ! -name '*.svg' ! -name '*.json' ! -name '*.pyc' "$@"
 }
 
 test_shellcheck() {
@@ -39,8 +39,12 @@ test_shellcheck() {
 }
 
 test_python() {
-	local files
+	local files ruff=/rhfi/build/ruff-0.17.8
 	mapfile -t files < <(sources -name '*.py')
+	# Debian has no package of it.
+	[[ -x $ruff/bin/ruff ]] || pip install --cert "$SSL_CERT_FILE" --target $ruff "ruff==${ruff##*-}"
+	$ruff/bin/ruff check --no-cache "${files[@]}"
+	$ruff/bin/ruff format --no-cache --check "${files[@]}"
 	mypy --strict --cache-dir /rhfi/build/mypy "${files[@]}"
 }
 

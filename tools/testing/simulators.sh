@@ -65,7 +65,7 @@ cable() {
 	local -A commands=([down]=Unlink [up]=ReLink)
 	[[ $1 != *:* ]] || target+="[${1#*:}]" verb='link'
 	if [[ $SIMULATOR == ibsim ]]; then
-		echo "${commands[$2]} $target" >&$console
+		echo "${commands[$2]} $target" >&"$console"
 	else
 		labctl $verb "$1" "$2"
 	fi

@@ -17,11 +17,11 @@ set_up() {
 	exec 3<"$debugfs/hfi1_1/cq_moderation"
 	eventually test -s /tmp/checked
 	# It keeps its queue pairs and mappings for as long as it cannot run.
-	kill -STOP $checker
+	kill -STOP "$checker"
 }
 
 tear_down() {
-	kill -KILL $checker 2>/dev/null || true
+	kill -KILL "$checker" 2>/dev/null || true
 	stop_load
 }
 
@@ -29,12 +29,12 @@ tear_down() {
 recovers() {
 	local status=0
 	refuses 'Input/output error' cat <&3
-	kill -CONT $checker
+	kill -CONT "$checker"
 	"$@"
 	await ACTIVE
 	verbs_check lists
-	kill $checker 2>/dev/null || true
-	wait $checker || status=$?
+	kill "$checker" 2>/dev/null || true
+	wait "$checker" || status=$?
 	holds "$status != 0"
 }
 
@@ -54,7 +54,7 @@ test_hot_removal() {
 
 test_a_chip_that_reads_as_all_ones() {
 	labctl fault hfi1_1 dead
-	kill -CONT $checker
+	kill -CONT "$checker"
 	cat /sys/class/infiniband/hfi1_1/ports/1/hw_counters/* >/dev/null
 	unbind
 	labctl fault hfi1_1 none
@@ -63,7 +63,7 @@ test_a_chip_that_reads_as_all_ones() {
 
 test_a_chip_that_writes_nonsense_into_its_rings() {
 	local percent
-	kill -CONT $checker
+	kill -CONT "$checker"
 	for percent in 1 20 100; do
 		labctl fault hfi1_1 garble --percent $percent
 		ping -q -f -w 1 -s 3000 -I ib0 10.1.0.2 || true
