@@ -15,6 +15,8 @@ root=$root_dir/tree
 
 # The bubblewrap options that every entry to the root has.
 sandbox=(--unshare-user --unshare-pid --unshare-ipc --die-with-parent --clearenv
+	# Guests must see root as the owner, or a setuid program such as mount would give up their rights.
+	--uid 0 --gid 0
 	--proc /proc --dev /dev --tmpfs /tmp --setenv LANG C.UTF-8
 	--setenv PATH /usr/sbin:/usr/bin --setenv HOME /tmp
 	--ro-bind-try /etc/resolv.conf /etc/resolv.conf --ro-bind-try /etc/hosts /etc/hosts
@@ -27,7 +29,7 @@ done
 
 # Runs the script on standard input in the root, able to change it.
 administer_root() {
-	bwrap --bind "$root" / "${sandbox[@]}" --uid 0 --gid 0 --chdir / \
+	bwrap --bind "$root" / "${sandbox[@]}" --chdir / \
 		--setenv DEBIAN_FRONTEND noninteractive --setenv FAKEROOTDONTTRYCHOWN 1 \
 		fakeroot-sysv bash -euc "$(cat)" bash "$@" </dev/null
 }
