@@ -99,8 +99,8 @@ impl MappedRing {
             .and_then(|words| words.checked_add(1)?.checked_mul(WORD))
             .ok_or(EINVAL)?;
         // SAFETY: Any size may be asked for.
-        let base =
-            NonNull::new(unsafe { bindings::rdma_rs_vmalloc_user(len) }.cast()).ok_or(ENOMEM)?;
+        let base = unsafe { bindings::rdma_rs_vmalloc_user(len) };
+        let base = NonNull::new(base.cast()).ok_or(ENOMEM)?;
         let memory = Memory(base);
         let Some(user) = user else {
             return Ok(Self {
@@ -137,8 +137,8 @@ impl MappedRing {
     pub(crate) fn offset(&self) -> u64 {
         match self.owner {
             Owner::Kernel(_) => 0,
-            // SAFETY: The entry is in its table, and its place there does not change.
             Owner::Process(entry) => {
+                // SAFETY: The entry is in its table, and its place there does not change.
                 (unsafe { (*entry.as_ptr()).start_pgoff } as u64) << PAGE_SHIFT
             }
         }

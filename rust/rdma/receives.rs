@@ -24,8 +24,8 @@ impl Receives {
         let stride = (max_sge as usize)
             .saturating_mul(SGE_WORDS)
             .saturating_add(HEAD_WORDS);
-        // SAFETY: By this function's requirements.
         Ok(Self {
+            // SAFETY: By this function's requirements.
             ring: unsafe { MappedRing::new(max_wr, stride, user) }?,
             max_sge,
         })

@@ -132,9 +132,8 @@ unsafe extern "C" fn modify<D: Driver>(
                 return Err(EINVAL);
             }
             // SAFETY: The ring is dropped at the end of this call, or by `destroy`.
-            let ring = &other
-                .insert(unsafe { Receives::new(attr.max_wr, srq.max_sge, user) }?)
-                .ring;
+            let new = unsafe { Receives::new(attr.max_wr, srq.max_sge, user) }?;
+            let ring = &other.insert(new).ring;
             user.map_or(Ok(()), |user| user.respond_indirectly(ring.offset()))?;
         }
 

@@ -216,6 +216,11 @@ power_cycle() {
 	done
 }
 
+pinned_pages() {
+	put /proc/sys/vm/stat_refresh 1
+	awk '/^nr_foll_pin_acquired/ { pins += $2 } /^nr_foll_pin_released/ { pins -= $2 } END { print pins }' /proc/vmstat
+}
+
 nothing_has_leaked() {
 	# An object is reported once it is five seconds old and two scans have found it unchanged.
 	put /sys/kernel/debug/kmemleak scan

@@ -5,14 +5,14 @@
 mod rig;
 
 use proptest::prelude::*;
-use rhfi_counters::Counter;
+use rhfi_counters::{Counter, Waits};
 use rhfi_mgmt::*;
 use rhfi_wire::{
     mad::{
         opa::{self, Attribute, Member, PerfAttribute},
         smp, Class, Header, Method, Status,
     },
-    Guid, Layout, Lid, PKey, PortState, Vl, Width,
+    Layout, PKey, PortState, Vl, Width,
 };
 use rig::Bench;
 use std::time::Duration;

@@ -124,7 +124,7 @@ unsafe extern "C" fn register_user<D: Driver>(
 
         let paging = Paging {
             shift: PAGE_SHIFT as u32,
-            first_offset: address % PAGE_SIZE as u64,
+            first_offset: address.rem_euclid(PAGE_SIZE as u64),
         };
         let pages = usize::try_from(paging.first_offset.saturating_add(len))?.div_ceil(PAGE_SIZE);
         (mr.listing, mr.raw.page_size) =
@@ -230,7 +230,7 @@ unsafe extern "C" fn map_fast<D: Driver>(
             };
             entry.paging = Paging {
                 shift: PAGE_SHIFT as u32,
-                first_offset: start % PAGE_SIZE as u64,
+                first_offset: start.rem_euclid(PAGE_SIZE as u64),
             };
             entry.region.len = len;
             Ok(mapped)

@@ -76,9 +76,9 @@ unsafe extern "C" fn create<D: Driver>(
                 (!init.srq.is_null()).then(|| SrqObject::get(init.srq)),
             )
         };
-        // SAFETY: The ring is dropped by a failure below, or by `destroy`.
         let receives = srq
             .is_none()
+            // SAFETY: The ring is dropped by a failure below, or by `destroy`.
             .then(|| unsafe { Receives::new(caps.max_recv_wr, caps.max_recv_sge, user) })
             .transpose()?;
         let offset = receives
@@ -180,12 +180,12 @@ unsafe extern "C" fn post_send<D: Driver>(
                 let (posted, list) = match state {
                     QpState::Reset | QpState::Init | QpState::ReadyToReceive => return Err(EINVAL),
                     // Any opcode is flushed: `ib_drain_sq` posts an RDMA write.
-                    // SAFETY: The identifier is 64 bits in either view.
                     QpState::SendError | QpState::Error => {
+                        // SAFETY: The identifier is 64 bits in either view.
                         (Posted::empty(unsafe { wr.__bindgen_anon_1.wr_id }), &[][..])
                     }
-                    // SAFETY: It is being posted to this queue pair.
                     QpState::ReadyToSend | QpState::SendDrained => {
+                        // SAFETY: It is being posted to this queue pair.
                         unsafe { Posted::new(next, qp.service, pd, qp.caps.max_send_sge) }?
                     }
                 };

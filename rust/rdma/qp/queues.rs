@@ -109,8 +109,8 @@ impl<D: Driver> Queues<'_, D> {
         len: usize,
         mut visit: impl FnMut(Piece<'_>) -> Result<(), Denied>,
     ) -> Result<(), Denied> {
-        // SAFETY: The piece is lent during the call, which it cannot outlive.
         self.pieces(buffer, offset, len, Use::Read, |start, len| {
+            // SAFETY: The piece is lent during the call, which it cannot outlive.
             visit(unsafe { Piece::new(start, len) })
         })
     }
@@ -310,8 +310,8 @@ impl<D: Driver> rhfi_verbs::Queues for Queues<'_, D> {
     }
 
     fn write(&mut self, buffer: Buffer, offset: u32, mut data: Bytes<'_>) -> Result<(), Denied> {
-        // SAFETY: The piece is lent for writing during the call.
         self.pieces(buffer, offset, data.len(), Use::Write, |start, len| {
+            // SAFETY: The piece is lent for writing during the call.
             unsafe { data.take_raw(start, len) }.ok_or(Denied)
         })
     }

@@ -138,14 +138,14 @@ mod tests {
 
     #[test]
     fn bad_tables_are_found_out() {
-        let ring: String = (0..4)
+        let ring = [0, 1, 2, 3]
             .map(|n| {
                 format!(
                     "Switch 3 \"S{n}\"\n[1] \"S{}\"[2]\n[3] \"H{n}\"[1]\n\nHca 1 \"H{n}\"\n\n",
                     (n + 1) % 4
                 )
             })
-            .collect();
+            .concat();
         let topology = Topology::parse("ring", &ring).unwrap();
         let mut routes = Routes::new(&topology, &Default::default()).unwrap();
         assert!(!routes.report().credit_loop);

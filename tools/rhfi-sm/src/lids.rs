@@ -82,7 +82,8 @@ impl Lids {
             .for_each(|lids| reserved[*lids.start() as usize..=*lids.end() as usize].fill(true));
         let is_reserved = |lid: u32| reserved.get(lid as usize) == Some(&true);
         let recorded = |claim: &Claim| self.0.get(&claim.guid).map(|lids| *lids.start());
-        let wishes: [&dyn Fn(&Claim) -> Option<u32>; 4] = [
+        type Wish<'a> = &'a dyn Fn(&Claim) -> Option<u32>;
+        let wishes: [Wish<'_>; 4] = [
             &|claim| recorded(claim).filter(|&lid| claim.live && lid == claim.lid.get()),
             &|claim| claim.live.then_some(claim.lid.get()),
             &recorded,

@@ -77,11 +77,15 @@ impl Parser {
             let place = Place(file.clone(), number);
             let result = Line::parse(text).and_then(|line| match line {
                 Line::Nothing => Ok(()),
-                Line::Setting(setting) => Ok(self.set(setting)),
+                Line::Setting(setting) => {
+                    self.set(setting);
+                    Ok(())
+                }
                 Line::Header(header) => self.add_node(&place, header),
                 Line::Link(link) => self.add_link(&place, link),
                 Line::Unlink(node, port) => {
-                    Ok(self.unlinks.push((place.clone(), node.into(), port)))
+                    self.unlinks.push((place.clone(), node.into(), port));
+                    Ok(())
                 }
                 Line::Include(path) => {
                     self.includes += 1;

@@ -181,7 +181,7 @@ test_twenty_cycles_leave_a_clean_log() {
 test_the_sample_driver_makes_a_device_that_takes_requests() {
 	put "/sys/bus/pci/devices/$discrete/driver_override" rdma_sample
 	modprobe --all ib_uverbs rdma_sample
-	shows 'sample_0/1 state ACTIVE' rdma link
+	shows 'sample_0/1 .* state ACTIVE' rdma link
 	shows 'type GSI state RTS' rdma resource show qp
 	rmmod rdma_sample
 	put "/sys/bus/pci/devices/$discrete/driver_override" ''

@@ -11,7 +11,8 @@ address=0000:02:00.0
 set_up() {
 	await ACTIVE
 	start_ipoib
-	verbs_check traffic >/tmp/checked &
+	rm -f /tmp/checked
+	PATIENCE=$((PATIENCE / 10)) verbs_check traffic >/tmp/checked &
 	checker=$!
 	modprobe rhfi_load depth=4
 	exec 3<"$debugfs/hfi1_1/cq_moderation"
@@ -21,21 +22,20 @@ set_up() {
 }
 
 tear_down() {
-	kill -KILL "$checker" 2>/dev/null || true
+	pkill --exact --signal KILL verbs_check || true
 	stop_load
 }
 
-# The process that was using the adapter gets an error, and the adapter works again.
+# The process that was using the adapter gets an error and no wrong data, and the adapter works again.
 recovers() {
 	local status=0
 	refuses 'Input/output error' cat <&3
-	kill -CONT "$checker"
+	pkill --exact --signal CONT verbs_check || true
 	"$@"
 	await ACTIVE
 	verbs_check lists
-	kill "$checker" 2>/dev/null || true
 	wait "$checker" || status=$?
-	holds "$status != 0"
+	holds "$status == 1"
 }
 
 bind() { put /sys/bus/pci/drivers/rhfi/bind $address; }

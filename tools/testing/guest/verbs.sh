@@ -48,7 +48,7 @@ test_a_port_reaches_itself() {
 # What the drivers hold, and the pages that are pinned.
 holdings() {
 	rdma resource
-	awk '/^nr_foll_pin_acquired/ { pins += $2 } /^nr_foll_pin_released/ { pins -= $2 } END { print pins }' /proc/vmstat
+	pinned_pages
 }
 
 test_a_killed_process_leaves_nothing() {

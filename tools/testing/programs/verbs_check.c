@@ -21,7 +21,7 @@
 #define SIZE 65536
 #define GRH sizeof(struct ibv_grh)
 #define QKEY 0x1234
-#define PATIENCE 30
+#define PATIENCE atoi(getenv("PATIENCE") ?: "30")
 #define WRONG_DATA 3
 #define ALL_RIGHTS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
 		    IBV_ACCESS_REMOTE_ATOMIC)

@@ -159,7 +159,7 @@ impl Contexts {
         (ring.open, ring.filled) = (
             true,
             ring.filled
-                .next_multiple_of(credit_return::COUNTER.max() + 1),
+                .next_multiple_of(const { credit_return::COUNTER.max() + 1 }),
         );
         Ok(())
     }

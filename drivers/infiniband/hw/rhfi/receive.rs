@@ -321,8 +321,11 @@ impl Receivers {
         let fitting = chip
             .checked_read(Reg::RcvContexts)?
             .min((chip.checked_read(Reg::RcvArrayCnt)? as usize / BUFFERS) as u64);
-        let vectors = u64::from(kernel::cpu::nr_cpu_ids().min(MAX_VECTORS))
-            .min(fitting.saturating_sub(1) / CONTEXTS_PER_VECTOR as u64);
+        let vectors = u64::from(kernel::cpu::nr_cpu_ids().min(MAX_VECTORS)).min(
+            fitting
+                .saturating_sub(1)
+                .div_euclid(CONTEXTS_PER_VECTOR as u64),
+        );
         if vectors == 0 {
             dev_err!(
                 device,

@@ -252,9 +252,9 @@ fn a_second_node_with_the_same_guid_is_reported_and_left_out() {
 
 #[test]
 fn nodes_beyond_the_hop_limit_are_reported_and_left_out() {
-    let chain: String = (0..70)
-        .map(|n| format!("Switch 2 \"S{n}\"\n[2] \"S{}\"[1]\n\n", n + 1))
-        .collect();
+    let chain =
+        Vec::from_iter((0..70).map(|n| format!("Switch 2 \"S{n}\"\n[2] \"S{}\"[1]\n\n", n + 1)))
+            .concat();
     let text = format!("Hca 1 \"H\"\n[1] \"S0\"[1]\n\n{chain}Switch 2 \"S70\"\n");
     let mut rig = Rig::new(Topology::parse("chain", &text).unwrap(), Config::default());
     assert_eq!(rig.next_event(), Event::Partial);

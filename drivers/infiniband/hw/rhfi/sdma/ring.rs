@@ -42,7 +42,7 @@ const ZEROS: usize = HEAD + 8;
 const END: usize = ZEROS + 2 * FLIT / REG_SIZE;
 
 // Each element of a list gives a packet at most two pieces.
-static_assert!(2 * rdma::MAX_SGE as usize + 2 <= MAX_PIECES);
+static_assert!(rdma::MAX_SGE as usize <= (MAX_PIECES - 2) / 2);
 static_assert!(PBC_LEN + Headers::MAX_LEN <= SLOT);
 
 /// A packet that is in the ring.
@@ -71,7 +71,7 @@ pub(super) struct Ring {
 }
 
 fn index(number: u64) -> usize {
-    (number % LEN as u64) as usize
+    number as usize % LEN
 }
 
 impl Ring {
@@ -171,7 +171,7 @@ impl Ring {
     }
 
     fn set_options(&self, number: u64, flags: u64) -> Result {
-        let generation = options::GENERATION.put((number / LEN as u64) as usize);
+        let generation = options::GENERATION.put(number as usize / LEN);
         io_write!(self.words, [try: index(number).wrapping_mul(WORDS) | 1], (generation | flags).to_le());
         Ok(())
     }

@@ -9,7 +9,10 @@ use rhfi_verbs::{spans, unpack_receive, Access, Indices, Key, Paging, Region};
 const PAGE: usize = 4096;
 const STRIDE: usize = 8;
 
-libfuzzer_sys::fuzz_target!(|input: ((u32, u32), (u64, u16), (u32, u16), Vec<u64>)| {
+/// A ring's indices, a region, a part of a message, and the ring's entries.
+type Input = ((u32, u32), (u64, u16), (u32, u16), Vec<u64>);
+
+libfuzzer_sys::fuzz_target!(|input: Input| {
     let ((head, tail), (start, len), (offset, wanted), words) = input;
     let entries: Vec<_> = words.chunks_exact(STRIDE).collect();
     let Some(indices) = Indices::new(entries.len() as u32, head, tail) else {
