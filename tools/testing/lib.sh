@@ -7,6 +7,22 @@
 debugfs=/sys/kernel/debug/hfi1
 load=/sys/module/rhfi_load/parameters
 
+# In an emulated guest, to start a program takes a twentieth of a second, and longer with a locale.
+export LC_ALL=C
+
+# pause SECONDS
+pause() { read -rt "$1" <> <(:) || true; }
+
+# matches REGEX TEXT: some line of the text does.
+matches() {
+	local line lines
+	mapfile -t lines <<<"$2"
+	for line in "${lines[@]}"; do
+		[[ ! $line =~ $1 ]] || return 0
+	done
+	return 1
+}
+
 fail() {
 	echo "$*" >&2
 	return 1
@@ -25,7 +41,7 @@ shows() {
 	local pattern=$1 got
 	shift
 	got=$("$@" 2>&1) || fail "$* failed: $got" || return
-	grep -qE -- "$pattern" <<<"$got" || fail "$*: no /$pattern/ in: $got"
+	matches "$pattern" "$got" || fail "$*: no /$pattern/ in: $got"
 }
 
 # refuses REGEX COMMAND...: the command fails, and prints a line that matches.
@@ -33,7 +49,7 @@ refuses() {
 	local pattern=$1 got
 	shift
 	! got=$("$@" 2>&1) || fail "$* did not fail: $got" || return
-	grep -qE -- "$pattern" <<<"$got" || fail "$*: no /$pattern/ in: $got"
+	matches "$pattern" "$got" || fail "$*: no /$pattern/ in: $got"
 }
 
 # holds EXPRESSION: the arithmetic expression is true.
@@ -44,7 +60,7 @@ eventually() {
 	local deadline=$((SECONDS + PATIENCE))
 	until "$@" 2>/dev/null; do
 		((SECONDS < deadline)) || { "$@" && return; } || return
-		sleep 0.05
+		pause 0.1
 	done
 }
 
@@ -143,8 +159,8 @@ pair() {
 	find_far_end
 	far timeout $((4 * PATIENCE)) "$@" -d "${device:-$far_device}" -p $tcp &
 	server=$!
-	far bash -c "until grep -qs ':$(printf %04X $tcp) 0*:0000 0A' /proc/net/tcp{,6}; do
-		((SECONDS < 60)) && sleep 0.05 || exit; done" || fail "$1 does not listen" || return
+	far bash -c "until [[ \$(</proc/net/tcp)\$(</proc/net/tcp6) =~ :$(printf %04X $tcp)\ 0*:0000\ 0A ]]; do
+		((SECONDS < $PATIENCE)) || exit; read -t 0.05 <> <(:); done; true" || fail "$1 does not listen" || return
 	timeout $((4 * PATIENCE)) "$@" -d "${device:-hfi1_0}" -p $tcp "$far_host" && wait $server
 }
 

@@ -199,4 +199,12 @@ impl Survey {
         };
         self.apply(exchange, ends.into_iter().map(active))
     }
+
+    /// Names the ports that are not Active, as when a link has trained again since it was surveyed.
+    pub(crate) fn laggards(&self) -> impl Iterator<Item = String> + '_ {
+        self.linked_ports()
+            .into_iter()
+            .filter(|&end| self.info(end).state != PortState::Active.raw())
+            .map(|end| format!("{} has not become Active", self.topology.label(end)))
+    }
 }

@@ -198,6 +198,9 @@ impl Sweeper {
         failures.extend(survey.arm(exchange, is_new)?);
         failures.extend(self.multicast(exchange)?);
         failures.extend(survey.activate(exchange)?);
+        if failures.is_empty() && survey.troubles.is_empty() {
+            failures.extend(survey.laggards());
+        }
 
         let outcome = Outcome {
             changed: changes.as_ref().is_none_or(|it| !it.is_empty())

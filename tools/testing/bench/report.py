@@ -47,6 +47,7 @@ ROWS = (
     Row("NVMe depth 1: p99 latency (µs)", "nvme", "DIM on", ("DIM off",), "<=", 1.1, "p99_us", 1),
     Row("Writes on 1000 QPs (million/s)", "many_qps", "1000 QPs", ("10 QPs",), ">=", 0.8),
     Row("OpenSM's sweep (s)", "sweep", "opensm on rhfi", ("opensm on ibsim",), "<=", 1),
+    Row("The same without its routing (s)", "exchanges", "rhfi", ("ibsim",), "<=", 1),
     Row("The fabric's memory (MiB)", "simulator_memory", "rhfi under opensm", (), "<=", 1024),
     Row("Routing (s)", "routing", "rhfi-sm", ("opensm",), "<=", 1 / 20),
     Row("Subnet up on ibsim (s)", "sweep", "rhfi-sm on ibsim", ("opensm on ibsim",), "<=", 1 / 3),

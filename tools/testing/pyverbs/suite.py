@@ -9,6 +9,7 @@ pyverbs crashes when a later test makes it free them.
 import gzip
 import importlib
 import os
+import random
 import sys
 import tempfile
 import unittest
@@ -34,8 +35,16 @@ def cases(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
         yield from cases(test) if isinstance(test, unittest.TestSuite) else [test]
 
 
+def draw(a: int, b: int) -> int:
+    """randint(), but using the same amount of the generator's output for every range."""
+    return a + int(random.random() * (b - a + 1))
+
+
 def run(test: unittest.TestCase) -> str:
     if (child := os.fork()) == 0:
+        # Some tests draw flags that make them skip. Drivers with other limits must get the same ones.
+        random.seed(test.id())
+        random.randint = draw
         result = unittest.TestResult()
         unittest.TestSuite([test]).run(result)
         for _, trace in result.errors + result.failures:

@@ -50,6 +50,30 @@ fn two_hosts_need_no_switch_and_find_each_other_again() {
 }
 
 #[test]
+fn a_link_that_bounces_at_any_point_of_a_sweep_comes_up() {
+    for moment in 0..20 {
+        let pair = Topology::parse("pair", "Hca 1 \"A\"\n[1] \"B\"[1]\n\nHca 1 \"B\"\n").unwrap();
+        let (mut rig, mut sent) = (Rig::up(pair, Config::default()), 0..);
+        rig.restart(Config::default());
+        rig.world().hook = Some(Box::new(move |fabric, _| {
+            if sent.next() == Some(moment) {
+                for state in [Plug::Down, Plug::Up] {
+                    let port = "A".into();
+                    fabric.control(Control::Link { port, state }).unwrap();
+                }
+            }
+            Ok(())
+        }));
+        rig.pass(15.0);
+        assert!(
+            rig.is_active("A", 1) && rig.is_active("B", 1),
+            "{moment}: {}",
+            rig.log()
+        );
+    }
+}
+
+#[test]
 fn a_restart_changes_no_port_and_no_route() {
     let mut rig = Rig::up(
         FatTree {
