@@ -11,7 +11,8 @@ load=/sys/module/rhfi_load/parameters
 export LC_ALL=C
 
 # pause SECONDS
-pause() { read -rt "$1" <> <(:) || true; }
+exec {silence}<> <(:)
+pause() { read -rt "$1" -u "$silence" || true; }
 
 # matches REGEX TEXT: some line of the text does.
 matches() {

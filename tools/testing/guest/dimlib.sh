@@ -9,7 +9,7 @@ exports() { nm "$1" | sed -n 's/.* __ksymtab_//p' | sort; }
 
 test_the_rust_module_is_the_one_that_loads() {
 	modprobe dimlib
-	shows 'rhfi_dim.*\[dimlib\]' cat /proc/kallsyms
+	grep -q 'rhfi_dim.*\[dimlib\]' /proc/kallsyms
 }
 
 test_it_has_every_export() {
