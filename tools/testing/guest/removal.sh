@@ -12,7 +12,7 @@ set_up() {
 	await ACTIVE
 	start_ipoib
 	rm -f /tmp/checked
-	PATIENCE=$((PATIENCE / 10)) verbs_check traffic >/tmp/checked &
+	PATIENCE=$((PATIENCE / 12)) verbs_check traffic >/tmp/checked &
 	checker=$!
 	modprobe rhfi_load depth=4
 	exec 3<"$debugfs/hfi1_1/cq_moderation"
@@ -26,7 +26,8 @@ tear_down() {
 	stop_load
 }
 
-# The process that was using the adapter gets an error and no wrong data, and the adapter works again.
+# The process that was using the adapter ends with $outcome, by default an error and not wrong data.
+# The adapter then works again.
 recovers() {
 	local status=0
 	refuses 'Input/output error' cat <&3
@@ -35,7 +36,7 @@ recovers() {
 	await ACTIVE
 	verbs_check lists
 	wait "$checker" || status=$?
-	holds "$status == 1"
+	matches "^${outcome:-1}$" $status
 }
 
 bind() { put /sys/bus/pci/drivers/rhfi/bind $address; }
@@ -74,7 +75,8 @@ test_a_chip_that_writes_nonsense_into_its_rings() {
 	done
 	unbind
 	labctl fault hfi1_1 none
-	recovers bind
+	# It is the chip that checks the ICRC, so nothing can notice if it then garbles a payload.
+	outcome='[13]' recovers bind
 }
 
 test_nothing_has_leaked() {
