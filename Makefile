@@ -42,7 +42,7 @@ soak:
 	@scripts/lab run --kernel debug --sm rhfi -- tools/testing/soak $(or $(MINUTES),30) $(or $(SEED),1) </dev/null
 
 fuzz:
-	@scripts/lab shell -- tools/testing/fuzz/run $(or $(MINUTES),10) $(ONLY)
+	@scripts/lab shell -- env JOBS=$(JOBS) tools/testing/fuzz/run $(or $(MINUTES),10) $(ONLY)
 
 deb:
 	@scripts/lab shell -- scripts/build-deb build
