@@ -80,6 +80,6 @@ ensure_kernel() {
 	} | digest)
 	kernel_dir=$cache/kernel-$key
 	step "$kernel_dir/built$kernel_state" \
-		"building the $kernel_flavour kernel, 15 to 25 minutes on 2 cores the first time" \
+		"building the $kernel_flavour kernel, 15 to 30 minutes on 2 cores the first time" \
 		build_kernel "${configs[@]}"
 }

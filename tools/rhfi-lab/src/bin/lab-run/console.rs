@@ -8,7 +8,7 @@ use std::{
 };
 
 /// How the kernel's reports of its own faults begin.
-const SIGNS: [&str; 8] = [
+const SIGNS: &[&str] = &[
     "BUG:",
     "kernel BUG at",
     "WARNING:",
@@ -17,6 +17,8 @@ const SIGNS: [&str; 8] = [
     "general protection fault",
     "rust_kernel: panicked",
     "rcu: INFO:",
+    "INFO: task ",
+    "INFO: trying to register non-static key",
 ];
 
 /// The lines that are kept of a console.
