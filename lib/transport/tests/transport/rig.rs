@@ -61,11 +61,11 @@ impl Host {
                     len: offset + len as u32,
                     key,
                 };
-                self.region.ok_or(Denied)?.locate(0, &span, access)? as usize..MEMORY
+                self.region.ok_or(Denied)?.locate(0, &span, access)? as usize..usize::MAX
             }
         };
         let start = whole.start + offset as usize;
-        (start + len <= whole.end.min(MEMORY))
+        (start + len <= whole.end.min(self.memory.len()))
             .then_some(start..start + len)
             .ok_or(Denied)
     }
@@ -237,6 +237,8 @@ pub(crate) struct Setup {
     pub(crate) lid: u32,
     pub(crate) global: bool,
     pub(crate) rnr_retries: u8,
+    /// The bytes of memory at each end.
+    pub(crate) memory: usize,
 }
 
 impl Setup {
@@ -247,6 +249,7 @@ impl Setup {
         lid: 1,
         global: false,
         rnr_retries: 7,
+        memory: MEMORY,
     };
 
     pub(crate) fn address(&self, side: u32) -> Address {
@@ -276,7 +279,7 @@ impl Setup {
         let mut end = End {
             qp: QueuePair::new(NUMBER, self.service),
             host: Host {
-                memory: (0..MEMORY)
+                memory: (0..self.memory)
                     .map(|index| (index % 251) as u8 ^ (side as u8 * 0x55))
                     .collect(),
                 region: Some(Region {
@@ -284,7 +287,7 @@ impl Setup {
                     domain: 0,
                     access,
                     start: BASE,
-                    len: MEMORY as u64,
+                    len: self.memory as u64,
                 }),
                 ..Host::default()
             },

@@ -14,14 +14,19 @@ use rhfi_wire::{
     packet::Headers,
     Psn,
 };
-use rig::{at, Packet, Setup, BASE, KEY, MEMORY};
+use rig::{at, Packet, Setup, BASE, KEY};
 use std::sync::LazyLock;
 
 /// What the peer may reach, followed by the memory of requests and receives.
 const OPEN: usize = 2048;
 const USED: usize = 2 * OPEN;
 
-static UNTOUCHED: LazyLock<Vec<u8>> = LazyLock::new(|| Setup::RC.pair()[1].host.memory.clone());
+const SETUP: Setup = Setup {
+    memory: USED + OPEN,
+    ..Setup::RC
+};
+
+static UNTOUCHED: LazyLock<Vec<u8>> = LazyLock::new(|| SETUP.pair()[1].host.memory.clone());
 
 /// An opcode, a PSN, a payload length, an address, a length, a key, a syndrome, and what to do next.
 type Step = (u8, i8, u16, i16, u32, u8, u8, u8);
@@ -32,7 +37,7 @@ libfuzzer_sys::fuzz_target!(|input: (bool, u32, Vec<Step>)| {
     let [mut peer, mut end] = Setup {
         service,
         psn: psn % (1 << 24),
-        ..Setup::RC
+        ..SETUP
     }
     .pair();
     peer.post(Operation::Send(Tag::None), 0..0);
@@ -85,5 +90,5 @@ libfuzzer_sys::fuzz_target!(|input: (bool, u32, Vec<Step>)| {
             _ => drop(end.run()),
         }
     }
-    assert!(end.host.memory[USED..MEMORY] == UNTOUCHED[USED..]);
+    assert!(end.host.memory[USED..] == UNTOUCHED[USED..]);
 });
