@@ -39,7 +39,7 @@ bench:
 	@tools/testing/bench/run $(ONLY)
 
 soak:
-	@scripts/lab run --kernel debug --sm rhfi -- tools/testing/soak $(or $(MINUTES),30) $(or $(SEED),1) </dev/null
+	@scripts/lab run --kernel debug --sm none -- tools/testing/soak $(or $(MINUTES),30) $(or $(SEED),1) </dev/null
 
 fuzz:
 	@scripts/lab shell -- env JOBS=$(JOBS) tools/testing/fuzz/run $(or $(MINUTES),10) $(ONLY)

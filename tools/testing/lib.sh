@@ -153,6 +153,9 @@ find_far_end() {
 	[[ ! -e /sys/class/infiniband/hfi1_1 ]] || far_device=hfi1_1 far_host=localhost
 }
 
+# listens PORT: something here waits for TCP connections.
+listens() { matches ":$(printf %04X "$1") 0*:0000 0A" "$(</proc/net/tcp)"$'\n'"$(</proc/net/tcp6)"; }
+
 # pair PROGRAM ARGUMENT...: runs a stock client against its server at the other end of the cable,
 # or else on the two devices that $device names.
 pair() {
@@ -160,8 +163,8 @@ pair() {
 	find_far_end
 	far timeout $((4 * PATIENCE)) "$@" -d "${device:-$far_device}" -p $tcp &
 	server=$!
-	far bash -c "until [[ \$(</proc/net/tcp)\$(</proc/net/tcp6) =~ :$(printf %04X $tcp)\ 0*:0000\ 0A ]]; do
-		((SECONDS < $PATIENCE)) || exit; read -t 0.05 <> <(:); done; true" || fail "$1 does not listen" || return
+	far bash -c "PATIENCE=$PATIENCE && . /rhfi/src/tools/testing/lib.sh && eventually listens $tcp" ||
+		fail "$1 does not listen" || return
 	timeout $((4 * PATIENCE)) "$@" -d "${device:-hfi1_0}" -p $tcp "$far_host" && wait $server
 }
 

@@ -21,8 +21,11 @@ set_up() {
 	kill -STOP "$checker"
 }
 
+# The checker may have ended.
+signal() { kill -"$1" "$checker" 2>/dev/null || true; }
+
 tear_down() {
-	pkill --exact --signal KILL verbs_check || true
+	signal KILL
 	stop_load
 }
 
@@ -31,7 +34,7 @@ tear_down() {
 recovers() {
 	local status=0
 	refuses 'Input/output error' cat <&3
-	pkill --exact --signal CONT verbs_check || true
+	signal CONT
 	"$@"
 	await ACTIVE
 	verbs_check lists
@@ -55,7 +58,7 @@ test_hot_removal() {
 
 test_a_chip_that_reads_as_all_ones() {
 	labctl fault hfi1_1 dead
-	kill -CONT "$checker"
+	signal CONT
 	cat /sys/class/infiniband/hfi1_1/ports/1/hw_counters/* >/dev/null
 	unbind
 	labctl fault hfi1_1 none
@@ -64,7 +67,7 @@ test_a_chip_that_reads_as_all_ones() {
 
 test_a_chip_that_writes_nonsense_into_its_rings() {
 	local percent
-	kill -CONT "$checker"
+	signal CONT
 	for percent in 1 20 100; do
 		labctl fault hfi1_1 garble --percent $percent
 		ping -q -f -w 1 -s 3000 -I ib0 10.1.0.2 || true
