@@ -12,14 +12,16 @@ test_ping_pongs_poll_and_wait_for_events() {
 }
 
 test_perftest_takes_every_size() {
-	local verb
+	# Four seconds, so that a request times out because it is lost, and not because a guest is slow.
+	local verb patient=--qp-timeout=20 timeouts
+	timeouts=$(counter hfi1_0 RcTimeOut)
 	for verb in send write read; do
-		shows '^ 1 ' pair "ib_${verb}_lat" -n 5 -s 1
-		shows '^ 8388608 ' pair "ib_${verb}_bw" -n 5 -s 8388608
+		shows '^ 1 ' pair "ib_${verb}_lat" $patient -n 5 -s 1
+		shows '^ 8388608 ' pair "ib_${verb}_bw" $patient -n 5 -s 8388608
 	done
-	shows '^ 8 ' pair ib_atomic_bw -n 50 -A FETCH_AND_ADD
-	shows '^ 8 ' pair ib_atomic_lat -n 50 -A CMP_AND_SWAP
-	is 0 counter hfi1_0 RcTimeOut
+	shows '^ 8 ' pair ib_atomic_bw $patient -n 50 -A FETCH_AND_ADD
+	shows '^ 8 ' pair ib_atomic_lat $patient -n 50 -A CMP_AND_SWAP
+	is "$timeouts" counter hfi1_0 RcTimeOut
 }
 
 test_the_connection_manager_joins_programs() {

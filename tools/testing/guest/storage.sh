@@ -14,11 +14,25 @@ test_ipoib_carries_tcp() {
 	wait $!
 }
 
+profile_changes() { awk '{ sum += $5 } END { print sum }' "$debugfs/hfi1_0/cq_moderation"; }
+
+# DIM counts whole completions a millisecond, so to it a slow guest's steady load never changes.
+# Batches change the completions for each interrupt.
+dim_has_moved() {
+	local batch
+	for batch in 1 64; do
+		(($(profile_changes) == 0)) || return 0
+		fio --name vary --filename /dev/nvme0n1 --direct 1 --ioengine libaio --rw randread --size 2M \
+			--iodepth $batch --iodepth_batch $batch --iodepth_batch_complete $batch >/dev/null
+	done
+	holds "$(profile_changes) > 0"
+}
+
 test_nvme_keeps_data_and_dim_tunes_its_queues() {
 	start_nvme
 	verify_disk --size 8M
 	shows '"adaptive-moderation":"?(on|true)' rdma -j -d resource show cq
-	holds "$(awk '{ sum += $5 } END { print sum }' "$debugfs/hfi1_0/cq_moderation") > 0"
+	eventually dim_has_moved
 }
 
 test_nvme_keeps_data_with_one_packet_in_a_hundred_faulted() {
