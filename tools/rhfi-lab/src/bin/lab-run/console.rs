@@ -21,6 +21,10 @@ const SIGNS: &[&str] = &[
     "INFO: trying to register non-static key",
 ];
 
+/// Stock hfi1 sets this off as it loads, on any kernel with tracing: the formats of its IPoIB trace
+/// events follow pointers. Lockdep selects tracing, so the debug kernel cannot do without.
+const BAD_TRACE_FORMAT: &str = " at test_double_dereference+";
+
 /// The lines that are kept of a console.
 const TAIL_LINES: usize = 40;
 
@@ -39,7 +43,8 @@ fn is_fault(line: &str) -> bool {
         .split_once("] ")
         .map_or(line, |(_time, message)| message);
     let message = message.trim_start_matches("watchdog: ");
-    SIGNS.iter().any(|sign| message.starts_with(sign))
+    let expected = message.starts_with("WARNING:") && message.contains(BAD_TRACE_FORMAT);
+    !expected && SIGNS.iter().any(|sign| message.starts_with(sign))
 }
 
 /// Reads `console` to its end. It is passed on to stderr from the first fault on.
@@ -74,5 +79,17 @@ mod tests {
             "[   30.0] watchdog: BUG: soft lockup - CPU#0 stuck for 22s!"
         ));
         assert!(!is_fault("[    3.1] rhfi: cannot read \"BUG: 1\""));
+    }
+
+    #[test]
+    fn only_the_warning_of_a_trace_format_is_let_pass() {
+        let line = |function| {
+            format!("[  1.8] WARNING: kernel/trace/trace_events.c:421 at {function}+0x204/0x2f0")
+        };
+        assert!(!is_fault(&line("test_double_dereference")));
+        assert!(is_fault(&line("test_event_printk")));
+        assert!(is_fault(
+            "[  1.8] BUG: fault at test_double_dereference+0x1/0x2"
+        ));
     }
 }
