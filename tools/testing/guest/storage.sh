@@ -16,25 +16,29 @@ test_ipoib_carries_tcp() {
 
 profile_changes() { awk '{ sum += $5 } END { print sum }' "$debugfs/hfi1_0/cq_moderation"; }
 
-# DIM rounds its rates up to whole numbers a millisecond, so it sees no change below 1000 completions
-# a second. Batches lift a slow guest above that.
-dim_has_moved() {
-	local batch
-	for batch in 1 64; do
+# read_rate DEPTH: reads for three seconds, and prints how many reads there were in each.
+read_rate() {
+	fio --name vary --filename /dev/nvme0n1 --direct 1 --ioengine libaio --rw randread --iodepth "$1" \
+		--time_based --runtime 3 --output-format terse | cut -d ';' -f 8
+}
+
+# DIM rounds its rates up to whole numbers a millisecond, so it cannot move in a guest that stays below
+# 1000 a second, as on the debug kernel or a busy host. moderation.sh has a load that is faster.
+dim_moves_if_it_can() {
+	local depth rate
+	for depth in 1 64 1 64 1 64; do
+		rate=$(read_rate $depth)
+		holds "$rate > 0"
 		(($(profile_changes) == 0)) || return 0
-		fio --name vary --filename /dev/nvme0n1 --direct 1 --ioengine libaio --rw randread --size 2M \
-			--iodepth $batch --iodepth_batch $batch --iodepth_batch_complete $batch >/dev/null
 	done
-	holds "$(profile_changes) > 0"
+	((rate < 1000)) || fail "DIM has not moved at $rate reads a second"
 }
 
 test_nvme_keeps_data_and_dim_tunes_its_queues() {
 	start_nvme
 	verify_disk --size 8M
 	shows '"adaptive-moderation":"?(on|true)' rdma -j -d resource show cq
-	# Under lockdep and KASAN this disk does under 100 requests a second. There, it is moderation.sh
-	# that makes DIM move.
-	[[ -e /proc/lockdep ]] || eventually dim_has_moved
+	dim_moves_if_it_can
 }
 
 test_nvme_keeps_data_with_one_packet_in_a_hundred_faulted() {
