@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: MIT
 
-//! Starts the emulator.
+//! Starts the emulator, and asks things of it.
 
 use crate::RUN_DIR;
-use anyhow::{ensure, Context, Result};
+use anyhow::{anyhow, ensure, Context, Result};
+use rhfi_fabric::control::{Answer, Reply, Request};
 use std::{
     fs,
-    io::{BufRead, BufReader},
+    io::{BufRead, BufReader, Write},
+    os::unix::net::UnixStream,
+    path::Path,
     process::{Child, Command, Stdio},
 };
 
@@ -32,4 +35,14 @@ pub fn start(verbose: bool, configure: impl FnOnce(&mut Command)) -> Result<Chil
         .and_then(|output| BufReader::new(output).lines().next());
     ensure!(matches!(ready, Some(Ok(_))), "rhfi-fabric did not start");
     Ok(fabric)
+}
+
+/// Has the fabric whose control socket is `socket` carry out `request`.
+pub fn ask(socket: &Path, request: &Request) -> Result<Answer> {
+    let mut stream = UnixStream::connect(socket)
+        .with_context(|| format!("no fabric answers at {}", socket.display()))?;
+    stream.write_all((serde_json::to_string(request)? + "\n").as_bytes())?;
+    let reply: Reply =
+        serde_json::from_reader(BufReader::new(stream)).context("the fabric did not answer")?;
+    reply.map_err(|error| anyhow!(error))
 }

@@ -2,14 +2,13 @@
 
 //! Controls the emulated fabric.
 
-use anyhow::{anyhow, Context, Result};
+use anyhow::Result;
 use clap::{CommandFactory, Parser};
-use rhfi_fabric::control::{Answer, Reply, Request};
-use rhfi_lab::{finish, socket, CONTROL};
+use rhfi_fabric::control::{Answer, Request};
+use rhfi_lab::{fabric, finish, socket, CONTROL};
 use std::{
     fs,
     io::{self, Write},
-    os::unix::net::UnixStream,
     path::PathBuf,
     process::ExitCode,
 };
@@ -39,12 +38,7 @@ fn run(
         }
     }
 
-    let mut stream = UnixStream::connect(&socket)
-        .with_context(|| format!("no fabric answers at {}", socket.display()))?;
-    stream.write_all((serde_json::to_string(&request)? + "\n").as_bytes())?;
-    let reply: Reply =
-        serde_json::from_reader(io::BufReader::new(stream)).context("the fabric did not answer")?;
-    let text = match reply.map_err(|error| anyhow!(error))? {
+    let text = match fabric::ask(&socket, &request)? {
         Answer::Done => return Ok(0),
         Answer::Adapter(stats) => serde_json::to_string_pretty(&stats)?,
         Answer::Port(stats) => serde_json::to_string_pretty(&stats)?,

@@ -14,7 +14,8 @@ use clap::Parser;
 use guest::Guest;
 use options::{word, Driver, Manager, Options};
 use plan::Plan;
-use rhfi_lab::{exec, fabric, finish, LAB_FAILED};
+use rhfi_fabric::control::{Plug, Request};
+use rhfi_lab::{exec, fabric, finish, socket, CONTROL, LAB_FAILED};
 use std::{
     io,
     process::{Child, ExitCode},
@@ -39,8 +40,23 @@ fn start_fabric(options: &Options, plan: &Plan) -> Result<Child> {
     })
 }
 
+/// Pulls or plugs the cables of the adapters that the C driver has.
+///
+/// That driver starts its link before it registers with ib_core, and oopses if the link comes up in
+/// between. So its cables are out while it loads.
+fn plug_c_driver(plan: &Plan, state: Plug) -> Result<()> {
+    for (guest, device) in plan.subnets.iter().flatten() {
+        if plan.seats[*guest].driver == Driver::C {
+            let port = plan::adapter_name(plan.seats.len(), *guest, device);
+            fabric::ask(&socket(CONTROL), &Request::Link { port, state })?;
+        }
+    }
+    Ok(())
+}
+
 /// Boots the guests, loads their drivers and brings the ports up.
 fn prepare(options: &Options, guests: &[Guest], plan: &Plan) -> Result<()> {
+    plug_c_driver(plan, Plug::Down)?;
     thread::scope(|scope| {
         let load = |(guest, seat): (&Guest, &plan::Seat)| {
             guest.connect()?;
@@ -68,6 +84,7 @@ fn prepare(options: &Options, guests: &[Guest], plan: &Plan) -> Result<()> {
             .into_iter()
             .try_for_each(|thread| thread.join().expect("set-up does not panic"))
     })?;
+    plug_c_driver(plan, Plug::Up)?;
 
     let wait = |state: &str| {
         let mut ports = plan.subnets.iter().flatten();

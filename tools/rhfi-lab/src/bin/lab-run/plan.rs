@@ -23,6 +23,15 @@ pub(crate) struct Plan {
     pub(crate) subnets: Vec<Vec<(usize, String)>>,
 }
 
+/// The fabric's name for `device` of `guest`, in a lab of so many `guests`.
+pub(crate) fn adapter_name(guests: usize, guest: usize, device: &str) -> String {
+    if guests == 1 {
+        device.to_owned()
+    } else {
+        format!("guest{guest}")
+    }
+}
+
 fn pairs(adapters: usize) -> Topology {
     let mut topology = Topology::default();
     for index in 0..adapters {
@@ -96,11 +105,7 @@ impl Plan {
         for (index, &end) in places.iter().enumerate() {
             let (guest, seat) = (index % guests, &mut seats[index % guests]);
             let device = format!("hfi1_{}", seat.adapters.len());
-            seat.adapters.push(if guests == 1 {
-                device.clone()
-            } else {
-                format!("guest{guest}")
-            });
+            seat.adapters.push(adapter_name(guests, guest, &device));
             seat.descriptions
                 .extend(given.as_ref().map(|it| it.node(end).description.clone()));
             ports.push((end, guest, device));
