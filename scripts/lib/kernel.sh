@@ -110,6 +110,17 @@ ensure_debian_kernel() {
 	step "$kernel_dir/prepared" "preparing Debian's kernel" "${enter[@]}" $script prepare "${paths[@]}"
 }
 
+# Has $enter show a patched hfi1.ko in the place of the kernel's own.
+ensure_patched_hfi1() {
+	local name stock=("$kernel_dir"/lib/modules/*/kernel/drivers/infiniband/hw/hfi1/hfi1.ko)
+	[[ -e ${stock[0]} ]] || die '--psm with the C driver needs a kernel that has hfi1 as a module'
+	name=hfi1-$({ echo "$kernel_state" && cat "$src"/scripts/{build-hfi1,patches/hfi1-eager-mmap.patch}; } | digest)
+	step "$kernel_dir/$name/built" 'building hfi1 with its patch for PSM2' \
+		"${enter[@]}" /rhfi/src/scripts/build-hfi1 "$(inside "$kernel_dir")" "$(inside "$kernel_dir")/$name"
+	# The link is for lab-symbols.
+	enter+=(--ro-bind "$kernel_dir/$name/hfi1.ko" "$(inside "${stock[0]}")" --symlink "kernel/$name/hfi1.ko" /rhfi/hfi1.ko)
+}
+
 # Sets $kernel_dir, which holds the tree to build against in build/ and the stock modules in lib/modules/.
 ensure_kernel() {
 	kernel_state=

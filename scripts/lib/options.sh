@@ -5,6 +5,7 @@
 
 packages=()
 firmware=standin
+drivers=
 max_kconfig_bytes=$((1 << 20))
 
 add_packages() {
@@ -41,7 +42,7 @@ add_kconfig() {
 # Takes note of those options. Sets $arguments to what the program gets, and $files to the options
 # for bubblewrap that bring in the files which they name. Sets $named to the options' names.
 read_options() {
-	local valued='--(append|capture|firmware|kconfig|kernel|kernel-source|packages|params|qemu-arg|topology)'
+	local valued='--(append|capture|driver|firmware|kconfig|kernel|kernel-source|packages|params|qemu-arg|topology)'
 	arguments=() files=() named=' '
 	while (($#)) && [[ $1 != -- ]]; do
 		if [[ $1 =~ ^($valued)=(.*) ]]; then
@@ -54,6 +55,7 @@ read_options() {
 		[[ ${2---} != -- ]] || mistake "a value is required for $1"
 		case $1 in
 		--kernel) kernel_flavour=$2 && arguments+=("$1=$2") ;;
+		--driver) drivers+=,$2 && arguments+=("$1=$2") ;;
 		--firmware) firmware=$2 && arguments+=("$1=$2") ;;
 		--kernel-source) kernel_source=$2 ;;
 		--kconfig) add_kconfig "$2" ;;

@@ -7,6 +7,7 @@ use crate::{
     guest::Guest,
     options::{word, Driver, Options, Sm},
     plan::{self, GuestPlan, Plan},
+    qemu::SCRIPTS,
 };
 use anyhow::Result;
 use rhfi_fabric::control::{Plug, Request};
@@ -60,6 +61,9 @@ fn load_drivers(options: &Options, guests: &[Guest], plan: &Plan) -> Result<()> 
         if guests.len() > 1 {
             guest.set_up("ethernet", [guests.len().to_string()])?;
         }
+        if options.psm {
+            guest.set_up("psm", NO_ARGS)?;
+        }
         if options.gdb {
             guest.set_up("hold", NO_ARGS)?;
         }
@@ -98,8 +102,10 @@ pub(crate) fn run(options: &Options, guests: &[Guest], plan: &Plan) -> Result<()
     };
     wait("INIT")?;
     if plan.sm != Sm::None {
+        let partitions = options.psm.then(|| format!("{SCRIPTS}/partitions.conf"));
         for (guest, device) in plan.subnets.iter().filter_map(|ports| ports.first()) {
-            guests[*guest].set_up("sm", [&word(plan.sm), device])?;
+            let args = [word(plan.sm), device.clone()];
+            guests[*guest].set_up("sm", args.iter().chain(&partitions))?;
         }
         wait("ACTIVE")?;
     }

@@ -10,6 +10,8 @@ use std::{ffi::OsString, num::NonZeroU32, path::PathBuf};
 /// The test kernels' `CONFIG_NR_CPUS`.
 const MAX_CPUS: i64 = 16;
 const MAX_MEMORY_MIB: u32 = 256 << 10;
+/// The user contexts of each adapter with `--psm`.
+const USER_CONTEXTS: u8 = 4;
 
 /// Boot guests on an emulated fabric and run a command in the first
 #[derive(Parser)]
@@ -41,6 +43,9 @@ pub(crate) struct Options {
     /// Bring IPoIB up: guest K is guestK-ib, at 10.1.0.K+1
     #[arg(long)]
     pub(crate) ipoib: bool,
+    /// Let the guests use PSM2: user contexts, the partition 0x8001, and a patch for the C driver
+    #[arg(long)]
+    pub(crate) psm: bool,
     /// Further Debian packages for the guests
     #[arg(long, value_name = "A,B")]
     packages: Vec<String>,
@@ -217,6 +222,15 @@ impl Options {
             Kernel::Debug => 2048,
             Kernel::Fast | Kernel::Debian => 1024,
         })
+    }
+
+    /// Either driver's `num_user_contexts`, unless `--params` has another.
+    pub(crate) fn user_contexts(&self) -> u8 {
+        if self.psm {
+            USER_CONTEXTS
+        } else {
+            0
+        }
     }
 
     /// The driver of each guest.

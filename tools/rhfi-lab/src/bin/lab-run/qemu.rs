@@ -112,6 +112,10 @@ fn add_kernel(qemu: &mut Command, options: &Options, index: usize) {
     if options.gdb {
         words += " nokaslr";
     }
+    // modprobe reads these too, so they hold whoever loads the driver, and if it is built in.
+    for module in ["rhfi", "hfi1"] {
+        words += &format!(" {module}.num_user_contexts={}", options.user_contexts());
+    }
     qemu.arg("-append").arg(format!(
         "{words} {} -- {index} {}",
         options.append, options.guests
