@@ -89,6 +89,8 @@ pub enum IntCounter {
     Misc = 2,
     /// A receive context has entries in its rcvhdrq.
     RcvAvail = 3,
+    /// A receive context has had a KDETH packet that asks for an interrupt.
+    RcvUrgent = 4,
     /// A send context has returned PIO credits.
     SendCredit = 5,
 }

@@ -117,6 +117,8 @@ pub enum IrqSource {
     TempCritical,
     /// A receive context has entries in its rcvhdrq.
     RcvAvail(usize),
+    /// A receive context has had a KDETH packet that asks for an interrupt.
+    RcvUrgent(usize),
     /// A send context has returned PIO credits.
     SendCredit(usize),
 }
@@ -143,6 +145,7 @@ impl IrqSource {
             Self::Error(ErrorBlock::Lcb) => (249, 0),
             Self::Error(ErrorBlock::Dc8051) => (250, 0),
             Self::RcvAvail(context) => (256, context),
+            Self::RcvUrgent(context) => (416, context),
             Self::SendCredit(context) => (576, context),
         };
         first.saturating_add(index)
@@ -157,6 +160,7 @@ impl IrqSource {
             Self::Error(_) => IntCounter::Error,
             Self::SdmaDone(_) | Self::SdmaProgress(_) | Self::SdmaIdle(_) => IntCounter::Sdma,
             Self::RcvAvail(_) => IntCounter::RcvAvail,
+            Self::RcvUrgent(_) => IntCounter::RcvUrgent,
             Self::SendCredit(_) => IntCounter::SendCredit,
         }
     }

@@ -4,10 +4,11 @@
 //!
 //! A receive context has two rings in host memory. Its receive header queue (rcvhdrq) gets an entry
 //! for each packet, which ends in the packet's headers and its receive header flags ([`Rhf`]).
-//! Payloads are packed into its eager buffers, which `RcvArray` lists.
+//! Payloads are packed into its eager buffers, which `RcvArray` lists. That of an expected packet
+//! goes instead to the entries of `RcvArray` that its TID names.
 
 use crate::{reg::registers, Csr, CYCLE_PS};
-use rhfi_wire::Qpn;
+use rhfi_wire::{JobKey, Psn, Qpn};
 
 registers! {
     /// Switches the receive engine and its ways of steering on.
@@ -104,6 +105,8 @@ registers! {
         DONT_DROP_EGR_FULL: bool = 2;
         /// Stall the link instead of dropping packets when the rcvhdrq is full.
         DONT_DROP_RHQ_FULL: bool = 3;
+        /// Check the PSN of each expected packet against its [`TidFlow`].
+        TID_FLOW_ENABLE: bool = 4;
         INTR_AVAIL: bool = 5;
         /// Write the rcvhdrq's tail to `RcvHdrTailAddr`.
         TAIL_UPD: bool = 6;
@@ -120,8 +123,19 @@ registers! {
         EGR_CNT: usize = 40:32;
     }
 
-    RcvTidCtrl @ 0x110_0018 [160; 0x100];
-    RcvKeyCtrl @ 0x110_0020 [160; 0x100];
+    /// The entries of `RcvArray` that are a context's expected buffers, in [`ARRAY_GROUP`]s.
+    RcvTidCtrl @ 0x110_0018 [160; 0x100] {
+        TID_BASE_INDEX: usize = 12:0;
+        /// In spite of its name it counts groups too: see hfi1's `hfi1_rcvctrl`.
+        TID_PAIR_CNT: usize = 40:32;
+    }
+
+    /// The job key that a context's KDETH packets must have.
+    RcvKeyCtrl @ 0x110_0020 [160; 0x100] {
+        JOB_KEY: JobKey = 15:0;
+        JOB_KEY_ENABLE: bool = 33;
+    }
+
     RcvHdrAddr @ 0x110_0028 [160; 0x100];
 
     /// The length of a context's rcvhdrq.
@@ -133,7 +147,9 @@ registers! {
     /// Takes an [`EntrySize`].
     RcvHdrEntSize @ 0x110_0038 [160; 0x100];
 
+    /// The dwords behind the BTH of a KDETH packet that go to the rcvhdrq, up to [`MAX_HDR_SIZE`].
     RcvHdrSize @ 0x110_0040 [160; 0x100];
+
     RcvHdrTailAddr @ 0x110_0048 [160; 0x100];
 
     /// The timer of a context's interrupt moderation.
@@ -142,6 +158,7 @@ registers! {
         RELOAD: u8 = 7:0;
     }
 
+    /// The packets that a context has dropped because its rcvhdrq was full.
     RcvHdrOvflCnt @ 0x110_0058 [160; 0x100];
 
     /// The receive buffers of all contexts.
@@ -153,6 +170,7 @@ registers! {
         WRITE_ENABLE: bool = 63;
     }
 
+    /// Where the next entry of a context's rcvhdrq goes, in dwords. It starts the [`USER_PAGE`].
     RcvHdrTail @ 0x130_0000 [160; 0x1000];
 
     /// How far the host has read a context's rcvhdrq, and the count of its interrupt moderation.
@@ -163,9 +181,16 @@ registers! {
         COUNTER: u8 = 39:32;
     }
 
+    /// The eager buffer that the chip fills next. It is read-only.
+    RcvEgrIndexTail @ 0x130_0010 [160; 0x1000];
+
+    /// The first eager buffer that the host has not given back, up to [`MAX_EGR_INDEX`].
     RcvEgrIndexHead @ 0x130_0018 [160; 0x1000];
 
-    /// The [`TID_FLOWS`] of each context in turn.
+    /// How much of the buffer at `RcvEgrIndexTail` is used, in [`EAGER_BLOCK`]s. It is read-only.
+    RcvEgrOffsetTail @ 0x130_0020 [160; 0x1000];
+
+    /// The [`TID_FLOWS`] of each context in turn. Each is a [`TidFlow`].
     RcvTidFlowTable @ 0x130_0800 [160; 0x1000; 32];
 }
 
@@ -190,10 +215,32 @@ rhfi_bits::bitfields! {
         ERRORS: u16 = 63:53;
         /// The link layer found the packet bad, as it does when the sender has marked it so.
         DC_ERR: bool = 55;
-        /// What is wrong with a packet of [`RcvType::Error`], such as [`KHDR_HCRC_ERR`].
+        /// What is wrong with a packet of [`RcvType::Error`], such as [`KHDR_HCRC_ERR`], or with one
+        /// of [`RcvType::Expected`], such as [`FLOW_SEQ_ERR`].
         RCV_TYPE_ERR: u8 = 58:56;
+        /// The payload had no place: its TID was not valid, or the eager buffers were full.
+        TID_ERR: bool = 59;
         LEN_ERR: bool = 60;
         ICRC_ERR: bool = 63;
+    }
+
+    /// An entry of `RcvTidFlowTable`, which follows the PSNs of one stream of expected packets.
+    TidFlow {
+        /// The generation and the sequence number that the next packet must have.
+        PSN: Psn = 30:0;
+        VALID: bool = 32;
+        /// Leave out the rcvhdrq entry of a packet that is in order and allows it.
+        HDR_SUPP_ENABLE: bool = 33;
+        /// Go on taking packets after a wrong sequence number.
+        KEEP_AFTER_SEQ_ERR: bool = 34;
+        /// Deliver the header of a packet of another generation.
+        KEEP_ON_GEN_ERR: bool = 35;
+        /// Deliver its payload too.
+        KEEP_PAYLOAD_ON_GEN_ERR: bool = 36;
+        /// There has been a wrong sequence number. Writing the bit clears it.
+        SEQ_MISMATCH: bool = 37;
+        /// There has been a wrong generation. Writing the bit clears it.
+        GEN_MISMATCH: bool = 38;
     }
 }
 
@@ -230,6 +277,14 @@ pub enum RxeCounter {
     BufferOverflows,
     /// Stalls of a receive context for want of eager buffers.
     EagerStalls,
+    /// Eager packets that found the eager buffers full.
+    TidFull,
+    /// Expected packets whose TID was not valid.
+    TidInvalid,
+    /// Expected packets of another generation than their flow's.
+    FlowGenMismatches,
+    /// Expected packets out of their flow's sequence.
+    FlowSeqMismatches,
     /// Packets received.
     Packets,
     /// Dwords received.
@@ -245,7 +300,11 @@ impl RxeCounter {
             Self::IcrcErrors => RcvCounter32(6),
             Self::BadPackets => RcvCounter32(9),
             Self::BufferOverflows => RcvCounter32(10),
+            Self::TidFull => RcvCounter32(18),
+            Self::TidInvalid => RcvCounter32(19),
+            Self::FlowGenMismatches => RcvCounter32(20),
             Self::EagerStalls => RcvCounter32(22),
+            Self::FlowSeqMismatches => RcvCounter32(23),
             Self::Packets => RcvCounter64(0),
             Self::Dwords => RcvCounter64(1),
         }
@@ -271,6 +330,20 @@ pub const KDETH_QP_PREFIX: u8 = 0x80;
 pub const TID_FLOWS: usize = 32;
 /// The [`Rhf::RCV_TYPE_ERR`] of a KDETH header whose CRC is wrong.
 pub const KHDR_HCRC_ERR: u8 = 3;
+/// The [`Rhf::RCV_TYPE_ERR`] of a KDETH packet that is shorter than its headers.
+pub const KHDR_MIN_LEN_ERR: u8 = 2;
+/// The [`Rhf::RCV_TYPE_ERR`] of a KDETH header of an unknown version.
+pub const KHDR_KVER_ERR: u8 = 4;
+/// The [`Rhf::RCV_TYPE_ERR`] of an expected packet that is out of its flow's sequence.
+pub const FLOW_SEQ_ERR: u8 = 2;
+/// The [`Rhf::RCV_TYPE_ERR`] of an expected packet of another generation than its flow's.
+pub const FLOW_GEN_ERR: u8 = 4;
+/// The size of the page that starts at a context's `RcvHdrTail`, which a process may be given.
+pub const USER_PAGE: usize = 4096;
+/// The mask of `RcvHdrSize`.
+pub const MAX_HDR_SIZE: u64 = 0x1f;
+/// The mask of `RcvEgrIndexHead`.
+pub const MAX_EGR_INDEX: u64 = 0x7ff;
 /// `RcvArray` is shared out in groups of this many entries.
 pub const ARRAY_GROUP: usize = 8;
 /// Eager buffers are aligned to, and at least, this many bytes.

@@ -5,7 +5,13 @@
 //! Each reads a ring of descriptors, its descq, and a write of `SendDmaTail` sets it going. The
 //! bytes of a packet's descriptors together are its PBC, its headers and its payload.
 
-use crate::{reg::registers, txe::SendChecks};
+use crate::{
+    reg::registers,
+    txe::{
+        SendChecks, SendCtxtCheckJobKey, SendCtxtCheckOpcode, SendCtxtCheckPartitionKey,
+        SendCtxtCheckSlid,
+    },
+};
 
 registers! {
     /// Starts, halts and empties an engine.
@@ -57,6 +63,8 @@ registers! {
         /// A packet has more than [`MAX_DESC`] descriptors.
         PACKET_DESC_OVERFLOW: bool = 8;
         HEADER_SELECT: bool = 10;
+        HEADER_ADDRESS: bool = 11;
+        HEADER_LENGTH: bool = 12;
     }
 
     SendDmaEngErrMask @ 0x1a0_0068 [16; 0x100];
@@ -66,10 +74,10 @@ registers! {
     /// A bit for each VL that the engine may not send on.
     SendDmaCheckVl @ 0x1a0_0088 [16; 0x100];
 
-    SendDmaCheckJobKey @ 0x1a0_0090 [16; 0x100];
-    SendDmaCheckPartitionKey @ 0x1a0_0098 [16; 0x100];
-    SendDmaCheckSlid @ 0x1a0_00a0 [16; 0x100];
-    SendDmaCheckOpcode @ 0x1a0_00a8 [16; 0x100];
+    SendDmaCheckJobKey @ 0x1a0_0090 [16; 0x100]: SendCtxtCheckJobKey;
+    SendDmaCheckPartitionKey @ 0x1a0_0098 [16; 0x100]: SendCtxtCheckPartitionKey;
+    SendDmaCheckSlid @ 0x1a0_00a0 [16; 0x100]: SendCtxtCheckSlid;
+    SendDmaCheckOpcode @ 0x1a0_00a8 [16; 0x100]: SendCtxtCheckOpcode;
 
     /// An engine's part of the chip's SDMA memory, in blocks.
     SendDmaMemory @ 0x1a0_00b0 [16; 0x100] {
@@ -95,8 +103,42 @@ rhfi_bits::bitfields! {
         INT_REQ: bool = 1;
         /// Counts the laps of the descq.
         GENERATION: usize = 3:2;
-        /// Zero, unless the chip is to keep or generate the header (AHG).
+        /// The dwords of the header to generate, with its PBC. Zero means [`AHG_DWORDS`].
+        HEADER_DWS: usize = 7:4;
+        /// Which of the engine's [`AHG_ENTRIES`] keeps the header.
+        HEADER_INDEX: usize = 12:8;
+        /// A [`HeaderMode`].
         HEADER_MODE: u8 = 15:13;
+        /// The first [`AhgUpdate`].
+        HEADER_UPDATE1: AhgUpdate = 63:32;
+    }
+
+    /// An edit of a kept header, in 32 bits: hfi1's `sdma_build_ahg_descriptor`.
+    AhgUpdate {
+        VALUE: u16 = 15:0;
+        /// A little-endian dword of the header, counted from the PBC.
+        INDEX: usize = 19:16;
+        /// The bits to replace. Zero means 16.
+        FIELD_LEN: u32 = 23:20;
+        /// The lowest of them.
+        FIELD_START: u32 = 28:24;
+        ENABLE: bool = 31;
+    }
+}
+
+rhfi_bits::codes! {
+    /// What a packet's first descriptor asks of automatic header generation (AHG).
+    pub enum HeaderMode: u8 {
+        /// Nothing.
+        NoAhg = 0,
+        /// Keep the packet's header.
+        Copy = 1,
+        /// Put a kept header before the packet's bytes, with the descriptor's own edit.
+        Update1 = 2,
+        /// The same, with four more edits in place of the next descriptor.
+        Update2 = 3,
+        /// The same, with eight more in place of the next two.
+        Update3 = 4,
     }
 }
 
@@ -104,5 +146,9 @@ rhfi_bits::bitfields! {
 pub const DESC_LEN: usize = 2 * size_of::<u64>();
 /// A descq's length is a multiple of this.
 pub const DESCQ_GROUP: usize = 64;
+/// The headers that an engine can keep.
+pub const AHG_ENTRIES: usize = 32;
+/// The most dwords of each.
+pub const AHG_DWORDS: usize = 16;
 /// The most descriptors of one packet.
 pub const MAX_DESC: usize = 64;

@@ -7,7 +7,7 @@
 //! full. The chip returns a PIO credit for each block that it has sent.
 
 use crate::{reg::registers, rxe::RcvBthQp, Csr, Field};
-use rhfi_wire::Vl;
+use rhfi_wire::{JobKey, PKey, Vl};
 
 registers! {
     /// Switches the transmit engine on.
@@ -159,6 +159,7 @@ registers! {
         INCONSISTENT_SOP: bool = 0;
         /// A packet failed one of the context's [`SendChecks`].
         DISALLOWED_PACKET: bool = 1;
+        WRITE_CROSSES_BOUNDARY: bool = 2;
         WRITE_OVERFLOW: bool = 3;
         WRITE_OUT_OF_BOUNDS: bool = 4;
     }
@@ -170,10 +171,31 @@ registers! {
     /// A bit for each VL that the context may not send on.
     SendCtxtCheckVl @ 0x190_0088 [160; 0x100];
 
-    SendCtxtCheckJobKey @ 0x190_0090 [160; 0x100];
-    SendCtxtCheckPartitionKey @ 0x190_0098 [160; 0x100];
-    SendCtxtCheckSlid @ 0x190_00a0 [160; 0x100];
-    SendCtxtCheckOpcode @ 0x190_00a8 [160; 0x100];
+    /// The job keys that pass [`SendChecks::JOB_KEY`]: those that are `VALUE` under `MASK`.
+    SendCtxtCheckJobKey @ 0x190_0090 [160; 0x100] {
+        VALUE: JobKey = 15:0;
+        MASK: u16 = 31:16;
+        /// The permissive job key passes too.
+        ALLOW_PERMISSIVE: bool = 32;
+    }
+
+    /// The P_Key that passes [`SendChecks::PARTITION_KEY`].
+    SendCtxtCheckPartitionKey @ 0x190_0098 [160; 0x100] {
+        VALUE: PKey = 15:0;
+    }
+
+    /// The SLIDs that pass [`SendChecks::SLID`]: those that are `VALUE` under `MASK`.
+    SendCtxtCheckSlid @ 0x190_00a0 [160; 0x100] {
+        /// In the 16-bit form, with the bits of the LMC clear.
+        VALUE: u16 = 15:0;
+        MASK: u16 = 31:16;
+    }
+
+    /// The opcodes that pass [`SendChecks::OPCODE`]: those that are `VALUE` under `MASK`.
+    SendCtxtCheckOpcode @ 0x190_00a8 [160; 0x100] {
+        VALUE: u8 = 7:0;
+        MASK: u8 = 15:8;
+    }
 }
 
 rhfi_bits::bitfields! {
@@ -182,12 +204,14 @@ rhfi_bits::bitfields! {
         /// The dwords of the PBC and the packet, without the ICRC that a 9B packet is given.
         LENGTH_DWS: usize = 11:0;
         VL: Vl = 15:12;
+        /// Set the packet's FECN bit.
+        FECN: bool = 22;
         TEST_BAD_ICRC: bool = 23;
         /// Fill in the ICRC of a bypass packet.
         INSERT_BYPASS_ICRC: bool = 24;
         /// Return PIO credits as soon as the packet has left.
         CREDIT_RETURN: bool = 25;
-        /// [`IHCRC_NONE`] for verbs packets.
+        /// [`IHCRC_NONE`] for verbs packets, and [`IHCRC_LOCAL`] for PSM's.
         INSERT_HCRC: u8 = 27:26;
         /// The packet is not in the 9B format.
         PACKET_BYPASS: bool = 28;
@@ -195,6 +219,10 @@ rhfi_bits::bitfields! {
         TEST_EBP: bool = 29;
         /// The top bit of the SC.
         SC4: bool = 30;
+        /// Interrupt when the packet has left.
+        INTR: bool = 31;
+        /// Holds back the next packet, to keep to a static rate.
+        STATIC_RATE_CONTROL_COUNT: u16 = 47:32;
     }
 
     /// The word that the chip writes to host memory to return a send context's PIO credits.
@@ -213,9 +241,27 @@ rhfi_bits::bitfields! {
         ENABLE: bool = 0;
         /// The VL is not banned by `SendCtxtCheckVl` or `SendDmaCheckVl`.
         VL: bool = 1;
+        /// A KDETH packet's job key is that of `SendCtxtCheckJobKey`.
+        JOB_KEY: bool = 2;
+        /// The P_Key is that of `SendCtxtCheckPartitionKey`.
+        PARTITION_KEY: bool = 3;
+        /// The SLID is among those of `SendCtxtCheckSlid`.
+        SLID: bool = 4;
+        /// The opcode is among those of `SendCtxtCheckOpcode`.
+        OPCODE: bool = 5;
         /// The PBC names the VL of the packet's SC.
         VL_MAPPING: bool = 6;
         BYPASS_VL_MAPPING: bool = 7;
+        /// No raw packet passes, which is one whose LNH is 0.
+        RAW: bool = 8;
+        /// No raw IPv6 packet passes, which is one whose LNH is 1.
+        RAW_IPV6: bool = 9;
+        /// No packet with a GRH passes.
+        GRH: bool = 10;
+        /// No bypass packet passes.
+        BYPASS: bool = 11;
+        /// No KDETH packet passes.
+        KDETH: bool = 12;
         /// Only KDETH packets pass, as in a process's send context.
         NON_KDETH: bool = 13;
         TOO_SMALL_IB: bool = 14;
@@ -227,6 +273,8 @@ rhfi_bits::bitfields! {
         /// The length is within [`max_dwords`].
         TOO_LONG_IB: bool = 18;
         TOO_LONG_BYPASS: bool = 19;
+        /// [`Pbc::STATIC_RATE_CONTROL_COUNT`] is zero.
+        PBC_STATIC_RATE_CONTROL: bool = 20;
         BYPASS_BAD_PKT_LEN: bool = 21;
     }
 
@@ -253,6 +301,10 @@ pub const PIO_WINDOW: usize = 64 << 10;
 pub const START_OF_PACKET: usize = 16 << 20;
 /// The words of the line that a credit return writes. A context's is its number modulo this.
 pub const CREDIT_LINE: usize = 8;
+/// The value of [`Pbc::INSERT_HCRC`] for a KDETH packet with no GRH.
+pub const IHCRC_LOCAL: u8 = 0;
+/// The value of [`Pbc::INSERT_HCRC`] for a KDETH packet with a GRH.
+pub const IHCRC_GLOBAL: u8 = 1;
 /// The value of [`Pbc::INSERT_HCRC`] that inserts no KDETH header CRC.
 pub const IHCRC_NONE: u8 = 2;
 /// The entry of `SendSc2Vlt` for an SC that has no VL.

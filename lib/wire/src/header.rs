@@ -23,9 +23,10 @@ rhfi_bits::layout! {
         #[doc(alias = "lnh")]
         next: u8 = 14 + 2;
         dlid: Lid = 16 + 16;
-        /// PktLen: the packet's length in dwords, up to and including the ICRC.
+        /// PktLen: the packet's length in dwords, up to and including the ICRC. Omni-Path adds the
+        /// top bit, which InfiniBand reserves: libpsm2's `HFI_LRH_PKTLEN_MASK`.
         #[doc(alias = "pkt_len")]
-        dwords: usize = 37 + 11;
+        dwords: usize = 36 + 12;
         slid: Lid = 48 + 16;
     }
 

@@ -18,12 +18,14 @@ mod compat;
 pub mod header;
 pub mod header16;
 mod id;
+pub mod kdeth;
 mod link;
 pub mod mad;
 pub mod opcode;
 pub mod packet;
 
 pub use id::{Gid, Guid, Lid, PKey, Psn, QKey, Qpn, Sc, Sl, Vl};
+pub use kdeth::JobKey;
 pub use link::{LinkRate, Mtu, PhysState, PortState, Speed, Width};
 pub use rhfi_bits::Layout;
 

@@ -6,7 +6,7 @@ use crate::rig::{csr_offsets, packet, Rig, CREDIT_RETURN, RCVHDRQ_LEN};
 use proptest::prelude::*;
 use rhfi_chip::{
     cce::CceErrStatus,
-    rxe::{RcvEgrIndexHead, RcvTidCtrl, Rhf, TIMER_STEP},
+    rxe::{RcvEgrIndexHead, RcvPartitionKey, Rhf, TIMER_STEP},
     txe::*,
     REG_SIZE,
 };
@@ -94,13 +94,13 @@ fn a_wrong_length_halts_the_send_context() {
 #[test]
 fn what_is_not_modelled_is_named_once() {
     let mut rig = Rig::powered();
-    rig.write(RcvTidCtrl(0), 1);
-    rig.read(RcvTidCtrl(5));
+    rig.write(RcvPartitionKey(0), 1);
+    rig.read(RcvPartitionKey(3));
     rig.store(0x70_0000, 1);
     let names = rig.with(|adapter| adapter.stats().unmodelled);
     assert_eq!(
         Vec::from_iter(names),
-        ["RcvTidCtrl", "the register at 0x700000"]
+        ["RcvPartitionKey", "the register at 0x700000"]
     );
 }
 
