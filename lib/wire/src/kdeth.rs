@@ -2,9 +2,9 @@
 
 //! KDETH packets, which PSM sends to the receive context of a process and not to a QP.
 //!
-//! They are 9B packets with no GRH. The BTH is followed by a [`Kdeth`] and then by software's own
-//! header, and its QPN and PSN are split into fields of their own. The layouts are those of hfi1's
-//! exp_rcv.h and of libpsm2's opa_user_gen1.h.
+//! They are 9B packets, and PSM gives them no GRH. The BTH is followed by a [`Kdeth`] and then by
+//! software's own header, and its QPN and PSN are split into fields of their own. The layouts are
+//! those of hfi1's exp_rcv.h and of libpsm2's opa_user.h.
 
 use crate::{
     header::{Bth, Lrh},
@@ -97,7 +97,7 @@ rhfi_bits::bitfields! {
     }
 }
 
-/// Where the [`Kdeth`] starts in a packet.
+/// Where the [`Kdeth`] starts in a packet with no GRH.
 pub const OFFSET: usize = Lrh::LEN + Bth::LEN;
 /// The dwords behind the BTH in PSM's packets: the [`Kdeth`], and seven of software's.
 pub const HEADER_DWORDS: usize = 9;

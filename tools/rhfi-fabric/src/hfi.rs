@@ -4,14 +4,17 @@
 //!
 //! `bar` hands each register access to the block that it concerns. A packet leaves through `pio` or
 //! `sdma`, then `send_checks`, `egress` and `link_credits`. It arrives through `ingress`,
-//! `steering`, `receive` and `moderation`. Where a comment names a C function, that is where
-//! Linux's hfi1 driver shows the behaviour.
+//! `steering`, `receive` with `eager` or `expected`, and `moderation`. Where a comment names a C
+//! function, that is where Linux's hfi1 driver shows the behaviour.
 
+mod ahg;
 mod asic;
 mod bar;
 mod config;
 mod dc8051;
+mod eager;
 mod egress;
+mod expected;
 mod fault;
 mod firmware;
 mod freeze;
@@ -37,6 +40,7 @@ mod sbus;
 mod sdma;
 mod send_checks;
 mod serdes;
+mod shares;
 mod stats;
 mod steering;
 mod thermal;

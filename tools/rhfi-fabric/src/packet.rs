@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 
-//! A packet in the 9B or the 16B format, its link header and its ICRC.
+//! A packet in the 9B or the 16B format, its link header and its CRCs.
 
 use rhfi_chip::rxe::RcvBthQp;
 use rhfi_wire::{
     header::{Bth, Common, Grh, Lrh, ICRC_LEN},
     header16::{self, first, second},
+    kdeth::{qpn, Kdeth},
     Layout, Lid, Sc, Vl, DWORD, FLIT,
 };
 
@@ -82,14 +83,20 @@ impl Packet {
         })
     }
 
+    /// The headers up to the BTH, if it is a 9B packet that has one.
+    pub(crate) fn common(&self) -> Option<Common> {
+        (self.format != Format::Bypass).then(|| Common::take(&mut self.before_icrc()))?
+    }
+
     /// Whether it is a 9B packet whose destination QPN starts with `prefix`.
-    pub(crate) fn is_kdeth(&self, prefix: RcvBthQp) -> bool {
-        let headers =
-            (self.format != Format::Bypass).then(|| Common::take(&mut self.before_icrc()));
-        headers.flatten().is_some_and(|headers| {
-            let qpn = RcvBthQp::from_raw(headers.bth.dest_qp.get().into());
-            RcvBthQp::KDETH_QP.get(qpn) == RcvBthQp::KDETH_QP.get(prefix)
-        })
+    pub fn is_kdeth(&self, prefix: RcvBthQp) -> bool {
+        self.common()
+            .is_some_and(|it| qpn::PREFIX.get(it.bth.dest_qp) == RcvBthQp::KDETH_QP.get(prefix))
+    }
+
+    /// What follows the BTH, read as a KDETH header.
+    pub(crate) fn kdeth(&self) -> Option<Kdeth> {
+        Kdeth::parse(&self.before_icrc()[self.common()?.bth_offset() + Bth::LEN..])
     }
 
     /// The bytes before the ICRC.
@@ -159,6 +166,40 @@ impl Packet {
         if let Some(byte) = self.bytes.first_mut() {
             *byte = (vl.get() << 4) | (*byte & 0xf);
         }
+    }
+
+    /// Where a KDETH header would start, and the CRC that it should have. No source says how the
+    /// chip computes that, so this is the low half of an ICRC that ends with the job key.
+    fn hcrc(&self) -> Option<(usize, u16)> {
+        let kdeth = Kdeth::HCRC.replace(self.kdeth()?, 0);
+        let header = self.invariant_header()?;
+        let mut crc = crc32fast::Hasher::new();
+        crc.update(&header);
+        crc.update(&kdeth.raw().to_le_bytes());
+        Some((header.len(), crc.finalize() as u16))
+    }
+
+    fn put_hcrc(&mut self, value: impl FnOnce(u16) -> u16) {
+        if let Some((kdeth, (at, crc))) = self.kdeth().zip(self.hcrc()) {
+            Kdeth::HCRC
+                .replace(kdeth, value(crc))
+                .emit(&mut self.bytes[at..]);
+        }
+    }
+
+    /// Fills in the CRC of a KDETH header. The ICRC covers it.
+    pub(crate) fn set_hcrc(&mut self) {
+        self.put_hcrc(|crc| crc);
+    }
+
+    /// Takes that CRC out again. libpsm2's `do_pkt_cksum` needs the header as its sender wrote it.
+    pub(crate) fn clear_hcrc(&mut self) {
+        self.put_hcrc(|_| 0);
+    }
+
+    pub(crate) fn has_good_hcrc(&self) -> bool {
+        (self.kdeth().zip(self.hcrc()))
+            .is_some_and(|(kdeth, (_, crc))| Kdeth::HCRC.get(kdeth) == crc)
     }
 
     pub(crate) fn has_good_icrc(&self) -> bool {

@@ -4,13 +4,13 @@
 //!
 //! This is the one place where a CSR's raw bits take their type, or lose it.
 
-use super::{asic, Adapter, Host};
+use super::{asic, unmodelled::is_mapped_by_processes, Adapter, Host};
 use rhfi_chip::{cce::*, dc::*, dc8051::*, misc::*, rxe::*, sdma::*, txe::*};
 use rhfi_chip::{rxe, txe, Reg, REG_SIZE};
 
 /// The entries of `RcvArray`. The real chip has more; drivers read the number.
 pub(super) const RCV_ARRAY_ENTRIES: usize = 8192;
-const PIO_MEM_SIZE: u64 = 1 << 20;
+pub(super) const PIO_MEM_SIZE: usize = 1 << 20;
 const SDMA_MEM_SIZE: u64 = 392 << 10;
 
 /// The revision of a B0 chip.
@@ -47,13 +47,14 @@ impl<H: Host> Adapter<H> {
             recorder.bar(offset, word);
         }
         match (word, offset.checked_sub(PIO_BASE)) {
-            (Some(word), Some(offset)) => self.write_pio(offset, word),
+            (word, Some(offset)) => self.write_pio(offset, word),
             (Some(word), None) => {
                 if let Some(reg) = self.decode(offset) {
                     self.write_csr(reg, word);
                 }
             }
-            (None, _) => self.report_unmodelled("a write of part of a register"),
+            (None, None) if is_mapped_by_processes(offset) => {}
+            (None, None) => self.report_unmodelled("a write of part of a register"),
         }
     }
 
@@ -74,10 +75,14 @@ impl<H: Host> Adapter<H> {
             RcvArrayCnt::ID => RCV_ARRAY_ENTRIES as u64,
             RcvCtxtStatus::ID => self.engines.receive.contexts[index].blocked.into(),
             RcvHdrTail::ID => self.rcvhdrq_tail(index),
+            RcvEgrIndexTail::ID => self.engines.receive.contexts[index].eager.index as u64,
+            RcvEgrOffsetTail::ID => {
+                (self.engines.receive.contexts[index].eager.offset / EAGER_BLOCK) as u64
+            }
             SendCtrl::ID => self.send_ctrl().raw(),
             SendContexts::ID => txe::CONTEXTS as u64,
             SendDmaEngines::ID => SDMA_ENGINES as u64,
-            SendPioMemSize::ID => PIO_MEM_SIZE,
+            SendPioMemSize::ID => PIO_MEM_SIZE as u64,
             SendDmaMemSize::ID => SDMA_MEM_SIZE,
             SendCmCreditUsedStatus::ID => self.credit_used_status().raw(),
             SendCtxtStatus::ID => self.send_ctxt_status(index).raw(),
@@ -115,7 +120,19 @@ impl<H: Host> Adapter<H> {
             LcbCfgAllowLinkUp::ID => self.write_allow_link_up([old, new].map(|it| it != 0)),
             Dc8051ExtDev0::ID => self.write_answer([old, new].map(Dc8051ExtDev0::from_raw)),
             RcvCtrl::ID => self.write_rcv_ctrl([old, new].map(RcvCtrl::from_raw)),
+            RcvEgrCtrl::ID
+            | RcvTidCtrl::ID
+            | RcvKeyCtrl::ID
+            | RcvHdrAddr::ID
+            | RcvHdrCnt::ID
+            | RcvHdrEntSize::ID
+            | RcvHdrSize::ID
+                if old != new =>
+            {
+                self.change_rcv_ctxt(reg)
+            }
             RcvEgrIndexHead::ID => self.deliver(),
+            RcvTidFlowTable::ID => self.write_tid_flow(reg, [old, new].map(TidFlow::from_raw)),
             RcvCtxtCtrl::ID => {
                 self.write_rcv_ctxt_ctrl(index, [old, new].map(RcvCtxtCtrl::from_raw))
             }

@@ -2,7 +2,7 @@
 
 //! The egress, where packets from PIO and SDMA wait for link credits, and the transmit counters.
 
-use super::{link_credits, rules::Rule, send_checks, Adapter, Host};
+use super::{link_credits, rules::Rule, send_checks::Limits, Adapter, Host};
 use crate::{
     cable::{Frame, Signal},
     clock::Cycles,
@@ -10,11 +10,14 @@ use crate::{
 };
 use rhfi_chip::{
     dc::{DccPrfXmitDataCnt, DccPrfXmitMulticastCnt, DccPrfXmitPktsCnt},
-    sdma::{SendDmaCheckEnable, SendDmaCheckVl},
+    rxe::RcvBthQp,
     txe::*,
 };
 use rhfi_wire::{PortState, Vl, DWORD, FLIT};
 use std::collections::{BTreeMap, VecDeque};
+
+/// The opcodes from here up are the manufacturer's, and those of PSM: `USER_OPCODE_CHECK_VAL`.
+const FIRST_KDETH_OPCODE: u8 = 0xc0;
 
 /// A send context or an SDMA engine. Each source's packets leave in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,8 +49,8 @@ impl Egress {
     }
 }
 
-/// Splits `buffer` into its PBC and its packet, which gets an ICRC as the PBC says.
-fn split_pbc(mut buffer: Vec<u8>) -> Option<(Pbc, Packet)> {
+/// Splits `buffer` into its PBC and its packet, which gets its CRCs as the PBC says.
+fn split_pbc(mut buffer: Vec<u8>, prefix: RcvBthQp) -> Option<(Pbc, Packet)> {
     let pbc = Pbc::from_raw(u64::from_le_bytes(*buffer.first_chunk()?));
     buffer.drain(..PBC_LEN);
     let format = if Pbc::PACKET_BYPASS.get(pbc) {
@@ -58,6 +61,12 @@ fn split_pbc(mut buffer: Vec<u8>) -> Option<(Pbc, Packet)> {
         }
     };
     let mut packet = Packet::new(format, buffer);
+    let hcrc_place = packet
+        .common()
+        .map(|it| it.grh.map_or(IHCRC_LOCAL, |_| IHCRC_GLOBAL));
+    if hcrc_place == Some(Pbc::INSERT_HCRC.get(pbc)) && packet.is_kdeth(prefix) {
+        packet.set_hcrc();
+    }
     if format != Format::Bypass || Pbc::INSERT_BYPASS_ICRC.get(pbc) {
         packet.set_icrc(Pbc::TEST_BAD_ICRC.get(pbc));
     }
@@ -68,21 +77,24 @@ impl<H: Host> Adapter<H> {
     /// Queues the PBC and packet in `buffer` for [`Self::transmit`], and says whether it did. A
     /// packet that fails a check of its source is dropped, and `SendEgressErrInfo` says why.
     pub(super) fn submit(&mut self, source: Source, buffer: Vec<u8>, ring_slots: usize) -> bool {
-        let Some((pbc, packet)) = split_pbc(buffer) else {
+        let prefix = self.regs.get(SendBthQp);
+        let Some((pbc, packet)) = split_pbc(buffer, prefix) else {
             return false;
         };
-        let (enable, check_vl) = match source {
-            Source::Pio(ctxt) => (SendCtxtCheckEnable(ctxt), SendCtxtCheckVl(ctxt)),
-            Source::Sdma(engine) => (SendDmaCheckEnable(engine), SendDmaCheckVl(engine)),
-        };
-        let (enabled, banned_vls) = (self.regs.get(enable), self.regs.get(check_vl));
-        let failed = enabled & send_checks::failed(&self.regs, pbc, &packet, banned_vls);
-        if SendChecks::ENABLE.get(enabled) && failed != SendChecks::ZERO {
+        let failed = Limits::of(&self.regs, source).failed(&self.regs, pbc, &packet);
+        if failed != SendChecks::ZERO {
+            self.stats.disallowed_packets += 1;
             self.regs.update(SendEgressErrInfo, |info| info | failed);
             return false;
         }
 
-        if packet.is_kdeth(self.regs.get(SendBthQp)) && Pbc::INSERT_HCRC.get(pbc) == IHCRC_NONE {
+        // A process writes its own PBCs, also those that the driver hands to an SDMA engine.
+        let is_verbs = !matches!(source, Source::Pio(ctxt) if self.is_user_send_context(ctxt))
+            && Pbc::INSERT_HCRC.get(pbc) == IHCRC_NONE
+            && packet
+                .common()
+                .is_some_and(|it| it.bth.opcode < FIRST_KDETH_OPCODE);
+        if is_verbs && packet.is_kdeth(prefix) {
             self.violate(Rule::KdethPrefix, source);
         }
 
@@ -174,7 +186,7 @@ impl<H: Host> Adapter<H> {
             self.lose_link();
             return true;
         }
-        self.count_sent(vl_index, &sent.packet);
+        self.count_sent(source, vl_index, &sent.packet);
         self.outbox.push_back(Signal::Packet(Frame {
             packet: sent.packet,
             vl,
@@ -194,11 +206,17 @@ impl<H: Host> Adapter<H> {
         self.link.logical == PortState::Active && (unsupported >> vl.get()) & 1 == 0
     }
 
-    fn count_sent(&mut self, vl_index: usize, packet: &Packet) {
+    fn count_sent(&mut self, source: Source, vl_index: usize, packet: &Packet) {
         let len = packet.bytes.len();
         let (dwords, flits) = (len / DWORD, len.div_ceil(FLIT));
         let multicast = packet.link_header().is_some_and(|header| header.multicast);
         self.stats.packets_sent += 1;
+        if packet.is_kdeth(self.regs.get(SendBthQp)) {
+            match source {
+                Source::Pio(_) => self.stats.kdeth_pio_packets += 1,
+                Source::Sdma(_) => self.stats.kdeth_sdma_packets += 1,
+            }
+        }
         for (counter, more) in [
             (TxeCounter::Packets.reg(), 1),
             (TxeCounter::Dwords.reg(), dwords),

@@ -41,7 +41,7 @@ impl<H: Host> Adapter<H> {
         }
         for ctxt in 0..CONTEXTS {
             // `pio_freeze` leaves a process's context for the process to reset.
-            let is_user = SendChecks::NON_KDETH.get(self.regs.get(SendCtxtCheckEnable(ctxt)));
+            let is_user = self.is_user_send_context(ctxt);
             if SendCtxtCtrl::ENABLE.get(self.regs.get(SendCtxtCtrl(ctxt))) && !is_user {
                 self.violate(Rule::EnabledAtUnfreeze, SendCtxtCtrl(ctxt));
             }

@@ -32,10 +32,17 @@ impl<H: Host> Adapter<H> {
 
     /// Writes host memory, if bus mastering is on. A bad address raises a CCE error.
     pub(super) fn dma_write(&mut self, address: u64, data: &[u8]) {
+        _ = self.try_dma_write(address, data);
+    }
+
+    /// As [`Self::dma_write`], and says if the address was bad.
+    pub(super) fn try_dma_write(&mut self, address: u64, data: &[u8]) -> Result<(), BadAddress> {
         let garbled = self.faults.garble(data);
         let data = garbled.as_deref().unwrap_or(data);
         if self.config.bus_master() && self.host.write(address, data).is_err() {
             self.raise_error(BlockError::Cce(CceErrStatus::PCIE_TRANSMIT.mask()));
+            return Err(BadAddress);
         }
+        Ok(())
     }
 }

@@ -86,7 +86,7 @@ impl<H: Host> Adapter<H> {
 
     /// The statistics of the enabled receive contexts.
     pub(super) fn rcv_ctxt_stats(&self) -> Vec<ContextStats> {
-        let enabled = |&ctxt: &usize| RcvCtxtCtrl::ENABLE.get(self.regs.get(RcvCtxtCtrl(ctxt)));
+        let enabled = |&ctxt: &usize| self.rcv_ctxt_is_enabled(ctxt);
         let stats = |ctxt: usize| {
             let moderation = self.moderation(ctxt);
             let context = &self.engines.receive.contexts[ctxt];

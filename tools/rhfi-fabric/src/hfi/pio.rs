@@ -115,11 +115,15 @@ impl<H: Host> Adapter<H> {
         let halting = !self.engines.pio.0[ctxt]
             .halt_shown
             .has_shown_for(0, self.now);
-        if halting && !self.engines.frozen {
+        // A process can halt its context at any moment, and `hfi1_file_close` does not wait.
+        if halting && !self.engines.frozen && !self.is_user_send_context(ctxt) {
             self.violate(Rule::DisableBeforeHalt, SendCtxtCtrl(ctxt));
         }
         if enabled && SendCtxtCtrl::BASE.get(new) == 0 {
             self.violate(Rule::PioBlockZero, SendCtxtCtrl(ctxt));
+        }
+        if enabled {
+            self.check_pio_share(ctxt);
         }
         self.reset_send_context(ctxt);
         // `sc_enable` clears the errors first.
@@ -130,6 +134,12 @@ impl<H: Host> Adapter<H> {
 
     pub(super) fn send_context_is_enabled(&self, ctxt: usize) -> bool {
         self.engines.pio.0[ctxt].is_enabled()
+    }
+
+    /// Whether a process writes to `ctxt`. Only such a context has this check, in
+    /// `hfi1_pkt_default_send_ctxt_mask`.
+    pub(super) fn is_user_send_context(&self, ctxt: usize) -> bool {
+        SendChecks::NON_KDETH.get(self.regs.get(SendCtxtCheckEnable(ctxt)))
     }
 
     fn reset_send_context(&mut self, ctxt: usize) {
@@ -164,12 +174,16 @@ impl<H: Host> Adapter<H> {
             | SendEgressCtxtStatus::PACKET_OCCUPANCY.put(occupancy)
     }
 
-    /// Takes a write at `offset` from [`PIO_BASE`]. A halted or disabled context ignores it.
-    pub(super) fn write_pio(&mut self, offset: usize, word: u64) {
+    /// Takes a write at `offset` from [`PIO_BASE`]: a `word`, or `None` for anything but one whole
+    /// and aligned word. A halted or disabled context ignores it.
+    pub(super) fn write_pio(&mut self, offset: usize, word: Option<u64>) {
         let ctxt = offset % START_OF_PACKET / PIO_WINDOW;
         let context = self.engines.pio.0.get_mut(ctxt);
         let Some(context) = context.filter(|it| it.is_enabled() && !it.halted) else {
             return;
+        };
+        let Some(word) = word else {
+            return self.fail_send_context(ctxt, SendCtxtErrStatus::WRITE_CROSSES_BOUNDARY);
         };
         let Some(block) = context.blocks.get_mut(offset % PIO_WINDOW / BLOCK) else {
             return self.fail_send_context(ctxt, SendCtxtErrStatus::WRITE_OUT_OF_BOUNDS);

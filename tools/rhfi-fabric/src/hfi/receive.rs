@@ -1,17 +1,23 @@
 // SPDX-License-Identifier: MIT
 
 //! Receive contexts: each packet's headers and RHF go to the rcvhdrq, and its payload to an eager
-//! buffer. `hfi1_get_header` and `get_egrbuf` show how the host finds them from the RHF.
+//! or an expected buffer. `hfi1_get_header` and `get_egrbuf` show how the host finds them from the
+//! RHF.
 
 use super::{
-    ingress::IngressPacket, moderation::Batches, parity::POISON, rules::Rule, Adapter, Host,
+    eager::{EagerTail, NoPlace},
+    ingress::IngressPacket,
+    moderation::Batches,
+    parity::POISON,
+    rules::Rule,
+    Adapter, Host,
 };
 use crate::{
     cable::{Frame, Signal},
     clock::Cycles,
 };
 use rhfi_chip::{cce::CceIntStatus, irq::IrqSource, rxe::*, Reg};
-use rhfi_wire::{header::ICRC_LEN, Vl, DWORD};
+use rhfi_wire::{header::ICRC_LEN, kdeth::Kdeth, Vl, DWORD};
 use std::{collections::VecDeque, ops::RangeInclusive};
 
 const RHF_LEN: usize = size_of::<Rhf>();
@@ -30,10 +36,7 @@ pub(super) struct RcvContext {
     tail: usize,
     /// The [`Rhf::RCV_SEQ`] of the last entry.
     seq: u8,
-    /// The eager buffer being filled.
-    egr_index: usize,
-    /// The bytes used of that buffer.
-    egr_offset: usize,
+    pub(super) eager: EagerTail,
     /// It has found its rcvhdrq full, and waits for the head to move. This outlasts a disable,
     /// which `hfi1_rcvctrl` works around.
     pub(super) blocked: bool,
@@ -79,22 +82,6 @@ enum Undelivered {
     Drop,
 }
 
-/// Where in the eager buffers a payload goes.
-struct EagerPlace {
-    index: usize,
-    offset: usize,
-    address: u64,
-}
-
-/// The bytes of an eager buffer that [`Rhf::EGR_OFFSET`] can reach. Zero if there is no buffer.
-fn eager_len(entry: RcvArray) -> usize {
-    let reach = (Rhf::EGR_OFFSET.max() as usize + 1) * EAGER_BLOCK;
-    match RcvArray::BUF_SIZE.get(entry) {
-        0 => 0,
-        code => (ARRAY_PAGE << (code - 1)).min(reach),
-    }
-}
-
 impl<H: Host> Adapter<H> {
     pub(super) fn write_rcv_ctrl(&mut self, [old, new]: [RcvCtrl; 2]) {
         if RcvCtrl::PORT_ENABLE.get(new) && !RcvCtrl::PORT_ENABLE.get(old) {
@@ -108,6 +95,7 @@ impl<H: Host> Adapter<H> {
         match [old, new].map(|ctrl| RcvCtxtCtrl::ENABLE.get(ctrl)) {
             // The moderation takes effect only if it is written afterwards: see `hfi1_rcvctrl`.
             [false, true] => {
+                self.check_rcv_array_share(ctxt);
                 self.regs.set(RcvAvailTimeOut(ctxt), RcvAvailTimeOut::ZERO);
                 self.regs.update(RcvHdrHead(ctxt), |head| {
                     RcvHdrHead::COUNTER.replace(head, 0)
@@ -125,6 +113,18 @@ impl<H: Host> Adapter<H> {
         };
         self.engines.receive.batches.trim(ctxt, 0);
         self.deliver();
+    }
+
+    pub(super) fn rcv_ctxt_is_enabled(&self, ctxt: usize) -> bool {
+        RcvCtxtCtrl::ENABLE.get(self.regs.get(RcvCtxtCtrl(ctxt)))
+    }
+
+    /// Notes a new value of `reg`, one of those that `hfi1_rcvctrl` and `user_init` set before the
+    /// enable.
+    pub(super) fn change_rcv_ctxt(&mut self, reg: Reg) {
+        if self.rcv_ctxt_is_enabled(reg.index()) {
+            self.violate(Rule::ChangedWhileEnabled, reg);
+        }
     }
 
     /// A context that is disabled writes its tail once more, for which `hfi1_rcvctrl` gives it a
@@ -190,7 +190,7 @@ impl<H: Host> Adapter<H> {
 
     pub(super) fn write_rcvhdrq_head(&mut self, ctxt: usize, [old, new]: [RcvHdrHead; 2]) {
         let moved = RcvHdrHead::HEAD.get(old) != RcvHdrHead::HEAD.get(new);
-        if moved && RcvCtxtCtrl::ENABLE.get(self.regs.get(RcvCtxtCtrl(ctxt))) {
+        if moved && self.rcv_ctxt_is_enabled(ctxt) {
             self.engines.receive.contexts[ctxt].blocked = false;
         }
         if let Some((entry_dwords, queue_dwords)) = self.rcvhdrq_dwords(ctxt) {
@@ -234,28 +234,46 @@ impl<H: Host> Adapter<H> {
             .rcvhdrq_dwords(ctxt)
             .filter(|_| receiving && RcvCtxtCtrl::ENABLE.get(ctrl))
             .ok_or(Undelivered::Drop)?;
-        let (header, payload) = packet.frame.packet.bytes.split_at(packet.header_len);
+        if !self.admits_job_key(packet) {
+            self.stats.job_key_drops += 1;
+            return Err(Undelivered::Drop);
+        }
+        let header = &packet.frame.packet.bytes[..packet.header_len];
         let rhf_offset = entry_dwords * DWORD - RHF_LEN;
         let header_offset = rhf_offset
             .checked_sub(header.len())
             .ok_or(Undelivered::Drop)?;
 
+        let is_expected = Rhf::RCV_TYPE.get(packet.rhf) == RcvType::Expected.raw();
+        let mut verdict = (packet.kdeth.filter(|_| is_expected))
+            .map(|(bth, kdeth)| self.judge_expected(packet, bth, kdeth));
+        if let Some(headless) = verdict.take_if(|it| it.header.is_none()) {
+            self.carry_out(packet, headless);
+            self.raise_urgent(packet);
+            return Ok(());
+        }
+
         let room = (queue_dwords - 1 - self.unread_dwords(ctxt, queue_dwords)) / entry_dwords;
         let dont_drop = RcvCtxtCtrl::DONT_DROP_RHQ_FULL.get(ctrl);
         let blocked = &mut self.engines.receive.contexts[ctxt].blocked;
         *blocked = dont_drop && (*blocked || room == 0);
-        if *blocked || room == 0 {
-            return Err(self.overflow(dont_drop, RcvHdrOvflCnt(ctxt)));
+        if *blocked {
+            return Err(Undelivered::Wait);
         }
-        let mut rhf = packet.rhf | Rhf::HDRQ_OFFSET.put(header_offset / DWORD);
-        if payload.len() > ICRC_LEN {
-            let place = self.allocate_eager(ctxt, ctrl, payload.len())?;
-            self.dma_write(place.address, payload);
-            rhf = rhf
-                | Rhf::USE_EGR_BFR.mask()
-                | Rhf::EGR_INDEX.put(place.index)
-                | Rhf::EGR_OFFSET.put(place.offset / EAGER_BLOCK);
+        if room == 0 {
+            self.stats.rcvhdrq_full_drops += 1;
+            self.regs.count(RcvHdrOvflCnt(ctxt), 1);
+            return Err(Undelivered::Drop);
         }
+        let placed = match verdict {
+            Some(verdict) => {
+                let errors = verdict.header.unwrap_or_default();
+                self.carry_out(packet, verdict);
+                errors
+            }
+            None => self.write_eager(packet, ctrl)?,
+        };
+        let mut rhf = packet.rhf | placed | Rhf::HDRQ_OFFSET.put(header_offset / DWORD);
 
         let source = IrqSource::RcvAvail(ctxt);
         let silent = self.regs.get(CceIntStatus(source.word())) & source.bit() != 0;
@@ -278,7 +296,28 @@ impl<H: Host> Adapter<H> {
             self.write_tail(ctxt);
         }
         self.moderate(ctxt);
+        self.raise_urgent(packet);
         Ok(())
+    }
+
+    /// The check that `hfi1_set_ctxt_jkey` enables. Only a KDETH packet has a job key.
+    fn admits_job_key(&self, packet: &IngressPacket) -> bool {
+        let ctrl = self.regs.get(RcvKeyCtrl(packet.ctxt));
+        (packet
+            .kdeth
+            .filter(|_| RcvKeyCtrl::JOB_KEY_ENABLE.get(ctrl)))
+        .is_none_or(|(_, kdeth)| Kdeth::JOB_KEY.get(kdeth) == RcvKeyCtrl::JOB_KEY.get(ctrl))
+    }
+
+    /// Raises the interrupt that `is_rcv_urgent_int` takes, if a KDETH packet asks for it.
+    fn raise_urgent(&mut self, packet: &IngressPacket) {
+        if packet
+            .kdeth
+            .is_some_and(|(_, kdeth)| Kdeth::INTERRUPT.get(kdeth))
+        {
+            self.stats.urgent_packets += 1;
+            self.raise(IrqSource::RcvUrgent(packet.ctxt));
+        }
     }
 
     /// Moves the tail past an entry, and returns the entry's address and sequence number.
@@ -291,50 +330,49 @@ impl<H: Host> Adapter<H> {
         (entry, context.seq)
     }
 
-    /// The fate of a packet that finds the rcvhdrq or the eager buffers full.
-    fn overflow(&mut self, dont_drop: bool, drop_counter: Reg) -> Undelivered {
-        if dont_drop {
-            return Undelivered::Wait;
-        }
-        self.regs.count(drop_counter, 1);
-        Undelivered::Drop
+    /// Writes what follows the headers to an eager buffer, unless that is only the ICRC. Returns
+    /// the fields of the RHF that say where.
+    fn write_eager(
+        &mut self,
+        packet: &IngressPacket,
+        ctrl: RcvCtxtCtrl,
+    ) -> Result<Rhf, Undelivered> {
+        let rest = &packet.frame.packet.bytes[packet.header_len..];
+        let place = (rest.len() > ICRC_LEN).then(|| self.allocate_eager(packet.ctxt, rest.len()));
+        let rhf = match place {
+            None => Rhf::ZERO,
+            Some(Ok((address, rhf))) => {
+                self.write_payload(packet, address, rest);
+                rhf
+            }
+            Some(Err(NoPlace::Unfit)) => return Err(Undelivered::Drop),
+            Some(Err(NoPlace::Full)) if RcvCtxtCtrl::DONT_DROP_EGR_FULL.get(ctrl) => {
+                return Err(Undelivered::Wait)
+            }
+            Some(Err(NoPlace::Full)) => return self.drop_payload(packet),
+        };
+        let is_whole = packet.kdeth.is_some() && Rhf::ERRORS.get(packet.rhf) == 0;
+        self.stats.kdeth_eager_packets += u64::from(is_whole);
+        Ok(rhf)
     }
 
-    /// Takes `len` bytes of the eager buffer being filled, or else of the next one.
-    fn allocate_eager(
-        &mut self,
-        ctxt: usize,
-        ctrl: RcvCtxtCtrl,
-        len: usize,
-    ) -> Result<EagerPlace, Undelivered> {
-        let egr_ctrl = self.regs.get(RcvEgrCtrl(ctxt));
-        let base = RcvEgrCtrl::EGR_BASE_INDEX.get(egr_ctrl) * ARRAY_GROUP;
-        let count = RcvEgrCtrl::EGR_CNT.get(egr_ctrl) * ARRAY_GROUP;
-        let entry = |index: usize| self.regs.get(RcvArray(base + index));
-
-        let context = &self.engines.receive.contexts[ctxt];
-        let (mut index, mut offset) = (context.egr_index, context.egr_offset);
-        let one_per_buffer = RcvCtxtCtrl::ONE_PACKET_PER_EGR_BUFFER.get(ctrl);
-        if offset != 0 && (one_per_buffer || offset + len > eager_len(entry(index))) {
-            (index, offset) = ((index + 1) % count.max(1), 0);
-            if index as u64 == self.regs.get(RcvEgrIndexHead(ctxt)) {
-                let dont_drop = RcvCtxtCtrl::DONT_DROP_EGR_FULL.get(ctrl);
-                return Err(self.overflow(dont_drop, RxeCounter::BufferOverflows.reg()));
-            }
+    /// Counts a packet that finds the eager buffers full. A KDETH packet keeps its header, from
+    /// which libpsm2's `ips_proto_process_packet_error` makes a NAK.
+    fn drop_payload(&mut self, packet: &IngressPacket) -> Result<Rhf, Undelivered> {
+        self.stats.eager_full_drops += 1;
+        if packet.kdeth.is_some() {
+            self.regs.count(RxeCounter::TidFull.reg(), 1);
+            Ok(Rhf::TID_ERR.mask())
+        } else {
+            self.regs.count(RxeCounter::BufferOverflows.reg(), 1);
+            Err(Undelivered::Drop)
         }
-        let entry = self.read_checked(RcvArray(base + index));
-        if count == 0 || offset + len > eager_len(entry) {
-            return Err(Undelivered::Drop);
-        }
+    }
 
-        let context = &mut self.engines.receive.contexts[ctxt];
-        context.egr_index = index;
-        context.egr_offset = offset + len.next_multiple_of(EAGER_BLOCK);
-        let address = RcvArray::ADDR.get(entry) * ARRAY_PAGE as u64 + offset as u64;
-        Ok(EagerPlace {
-            index,
-            offset,
-            address,
-        })
+    /// Writes `bytes` of `packet` to a buffer of `RcvArray`.
+    pub(super) fn write_payload(&mut self, packet: &IngressPacket, address: u64, bytes: &[u8]) {
+        if self.try_dma_write(address, bytes).is_err() && packet.kdeth.is_some() {
+            self.violate(Rule::UnmappedBuffer, RcvCtxtCtrl(packet.ctxt));
+        }
     }
 }

@@ -66,6 +66,14 @@ rules! {
         "Wait for a failed send context to halt before disabling it";
     PioBlockZero "pio-block-zero" "init_send_contexts"
         "Give PIO block 0 to no send context";
+    PioOverlap "pio-overlap" "init_send_contexts"
+        "Give each enabled send context blocks of its own, within the PIO memory";
+    RcvArrayOverlap "rcv-array-overlap" "hfi1_create_ctxtdata"
+        "Give each enabled receive context entries of its own, within RcvArray";
+    ChangedWhileEnabled "changed-while-enabled" "hfi1_rcvctrl"
+        "Set a receive context's rings and job key only while it is disabled";
+    UnmappedBuffer "unmapped-buffer" "__clear_tid_node"
+        "Keep a buffer mapped for as long as a KDETH packet can reach it through RcvArray";
     CleanupWhileHalting "cleanup-while-halting" "sdma_action_table"
         "Ask for an SDMA engine's clean-up with HALT clear";
     UntunedSerdes "untuned-serdes" "tune_serdes"

@@ -7,6 +7,7 @@
 //! memory that a driver gives back too early shows on the cable.
 
 use super::{
+    ahg,
     egress::{EgressPacket, Source},
     fault::Wait,
     interrupts::BlockError,
@@ -32,7 +33,7 @@ const BYTES_PER_CYCLE: usize = 16;
 /// if the idle timer will tell it to look again.
 const HEAD_DELAY: RangeInclusive<Cycles> = 0..=2000;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct SdmaEngine {
     running: bool,
     halt_shown: Late,
@@ -51,6 +52,7 @@ struct SdmaEngine {
     flags: DescQw1,
     /// When the idle interrupt is due.
     idle_at: Option<Cycles>,
+    headers: ahg::Headers,
 }
 
 /// All SDMA engines, by number.
@@ -73,6 +75,10 @@ struct TxRequest {
     descriptors: usize,
     /// The union of the descriptors' second words.
     flags: DescQw1,
+    /// The second word of the first, which asks for AHG.
+    first: DescQw1,
+    /// The descriptors still to come that hold edits of the header, and no bytes.
+    edits_left: usize,
 }
 
 /// One of an SDMA engine's errors.
@@ -174,6 +180,11 @@ impl<H: Host> Adapter<H> {
             self.regs
                 .count(SendDmaDescFetchedCnt(engine), request.descriptors as u64);
             let sde = &mut self.engines.sdma.0[engine];
+            match HeaderMode::from_raw(DescQw1::HEADER_MODE.get(request.first)) {
+                None | Some(HeaderMode::NoAhg) => {}
+                Some(HeaderMode::Copy) => sde.headers.keep(request.first, &request.buffer),
+                Some(_) => self.stats.ahg_packets += 1,
+            }
             (sde.flags, sde.idle_at) = (request.flags, None);
             sde.busy_until = due + (request.buffer.len() / BYTES_PER_CYCLE) as Cycles;
 
@@ -225,6 +236,18 @@ impl<H: Host> Adapter<H> {
                 return Ok(None);
             }
             let (qw0, qw1) = self.read_descriptor(engine, index)?;
+            request.descriptors += 1;
+            if let Some(left) = request.edits_left.checked_sub(1) {
+                request.edits_left = left;
+                // `submit_tx` gives these no generation.
+                for edit in [qw0.raw(), qw1.raw()]
+                    .into_iter()
+                    .flat_map(|it| [it, it >> u32::BITS])
+                {
+                    ahg::apply(&mut request.buffer, AhgUpdate::from_raw(edit))?;
+                }
+                continue;
+            }
 
             // `add_gen` stamps each descriptor with its lap.
             let generation = DescQw1::GENERATION.put(SendDmaLenGen::GENERATION.get(len_gen) + lap);
@@ -234,12 +257,18 @@ impl<H: Host> Adapter<H> {
                 Error::GEN_MISMATCH,
             )?;
             ensure(
-                DescQw0::FIRST_DESC.get(qw0) == (request.descriptors == 0),
+                DescQw0::FIRST_DESC.get(qw0) == (request.descriptors == 1),
                 Error::FIRST_DESC,
             )?;
-            if DescQw1::HEADER_MODE.get(qw1) != 0 {
-                self.report_unmodelled("automatic header generation");
-                return Err(Error::HEADER_SELECT);
+            let mode = HeaderMode::from_raw(DescQw1::HEADER_MODE.get(qw1))
+                .filter(|&mode| mode == HeaderMode::NoAhg || request.descriptors == 1)
+                .ok_or(Error::HEADER_SELECT)?;
+            if request.descriptors == 1 {
+                request.first = qw1;
+            }
+            if let Some(edits) = ahg::edit_descriptors(mode) {
+                request.buffer = self.engines.sdma.0[engine].headers.generate(qw1)?;
+                request.edits_left = edits;
             }
 
             let start = request.buffer.len();
@@ -250,10 +279,10 @@ impl<H: Host> Adapter<H> {
             )?;
             request.buffer.resize(end, 0);
             self.sdma_read(DescQw0::PHY_ADDR.get(qw0), &mut request.buffer[start..])?;
-            request.descriptors += 1;
             request.flags = request.flags | qw1;
 
             if DescQw0::LAST_DESC.get(qw0) {
+                ensure(request.edits_left == 0, Error::HEADER_SELECT)?;
                 let pbc = request
                     .buffer
                     .first_chunk()

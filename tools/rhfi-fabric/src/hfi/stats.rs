@@ -37,6 +37,34 @@ pub struct Stats {
     pub packets_16b: u64,
     /// Those of the packets received that an RSM rule steered.
     pub rsm_packets: u64,
+    /// KDETH packets that left a send context.
+    pub kdeth_pio_packets: u64,
+    /// KDETH packets that an SDMA engine sent.
+    pub kdeth_sdma_packets: u64,
+    /// Packets whose header an SDMA engine generated.
+    pub ahg_packets: u64,
+    /// Packets that failed a check of their send context or SDMA engine.
+    pub disallowed_packets: u64,
+    /// KDETH packets that were received whole, with any payload in an eager buffer.
+    pub kdeth_eager_packets: u64,
+    /// KDETH packets whose payload went to the buffers of its TID.
+    pub kdeth_expected_packets: u64,
+    /// Those of the expected packets that were in order and got no entry in the rcvhdrq.
+    pub suppressed_headers: u64,
+    /// KDETH packets that asked for the urgent interrupt.
+    pub urgent_packets: u64,
+    /// KDETH packets dropped for a job key other than their context's.
+    pub job_key_drops: u64,
+    /// Packets dropped because their rcvhdrq was full.
+    pub rcvhdrq_full_drops: u64,
+    /// Payloads dropped because the eager buffers were full.
+    pub eager_full_drops: u64,
+    /// Expected packets whose TID had no buffer, or too small a one.
+    pub tid_errors: u64,
+    /// Expected packets that were out of their flow's sequence.
+    pub flow_sequence_errors: u64,
+    /// Expected packets of another generation than their flow's.
+    pub flow_generation_errors: u64,
     /// The port's physical state.
     pub link: String,
     /// The active width in physical lanes, while the link is up.

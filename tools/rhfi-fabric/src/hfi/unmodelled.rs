@@ -3,6 +3,7 @@
 //! The CSRs and features that are not modelled, and the log of a host's uses of them.
 
 use super::{Adapter, Host};
+use rhfi_chip::rxe;
 use rhfi_chip::{asic::*, cce::*, dc::*, dc8051::*, rxe::*, sdma::*, txe::*, Reg};
 
 /// A host that walks through the whole BAR gets no more reports than this.
@@ -38,10 +39,6 @@ fn is_inert(reg: Reg) -> bool {
                 | RcvStatus::ID
                 | RcvErrInfo::ID
                 | RcvPartitionKey::ID
-                | RcvTidCtrl::ID
-                | RcvKeyCtrl::ID
-                | RcvHdrSize::ID
-                | RcvTidFlowTable::ID
                 | SendHighPriorityLimit::ID
                 | SendLowPriorityList::ID
                 | SendHighPriorityList::ID
@@ -53,18 +50,19 @@ fn is_inert(reg: Reg) -> bool {
                 | SendCmRemoteAuTable::ID
                 | SendEgressSendDmaStatus::ID
                 | SendEgressErrSource::ID
-                | SendCtxtCheckJobKey::ID
-                | SendCtxtCheckPartitionKey::ID
-                | SendCtxtCheckSlid::ID
-                | SendCtxtCheckOpcode::ID
                 | SendDmaPriorityThld::ID
                 | SendDmaIdleCnt::ID
                 | SendDmaMemory::ID
-                | SendDmaCheckJobKey::ID
-                | SendDmaCheckPartitionKey::ID
-                | SendDmaCheckSlid::ID
-                | SendDmaCheckOpcode::ID
         )
+}
+
+/// Whether `offset` is in a PIO window or in a receive context's user page. What a process does
+/// there is no sign that the model lacks something, and must not use up the reports.
+pub(super) fn is_mapped_by_processes(offset: usize) -> bool {
+    let in_user_pages = RcvHdrTail(0)
+        .offset()
+        .is_some_and(|first| (first..first + rxe::CONTEXTS * USER_PAGE).contains(&offset));
+    in_user_pages || offset >= PIO_BASE
 }
 
 impl<H: Host> Adapter<H> {
@@ -74,6 +72,7 @@ impl<H: Host> Adapter<H> {
         match reg {
             Some(reg) if is_inert(reg) => self.report_unmodelled(reg.name()),
             Some(_) => {}
+            None if is_mapped_by_processes(offset) => {}
             None => self.report_unmodelled(&format!("the register at {offset:#x}")),
         }
         reg

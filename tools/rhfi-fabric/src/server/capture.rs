@@ -7,8 +7,9 @@ use pcap_file::{
     pcap::{PcapHeader, PcapPacket, PcapWriter},
     DataLink,
 };
+use rhfi_chip::rxe::{RcvBthQp, KDETH_QP_PREFIX};
 use rhfi_fabric::packet::{Format, Packet};
-use rhfi_wire::{header::Common, mad, Layout, Qpn};
+use rhfi_wire::{header::Common, mad, Layout, Qpn, DWORD};
 use std::{
     fs::File,
     path::Path,
@@ -26,6 +27,9 @@ const OMNI_PATH_9B: u8 = 29;
 
 /// InfiniBand's link CRC, which Omni-Path does not have.
 const NO_VCRC: [u8; 2] = [0; 2];
+
+/// The longest packet that InfiniBand's 11 bits of PktLen allow.
+const MAX_INFINIBAND_LEN: usize = 0x7ff * DWORD;
 
 fn is_omni_path_mad(mut packet: &[u8]) -> Option<bool> {
     let whole = packet;
@@ -45,7 +49,10 @@ fn wrap(packet: &Packet) -> (u8, Vec<u8>) {
             .raw()
             .to_le_bytes();
         (OMNI_PATH_SNOOP, [&snoop, &pbc, bytes].concat())
-    } else if is_omni_path_mad(bytes) == Some(true) {
+    } else if is_omni_path_mad(bytes) == Some(true)
+        || packet.is_kdeth(RcvBthQp::KDETH_QP.put(KDETH_QP_PREFIX))
+        || bytes.len() > MAX_INFINIBAND_LEN
+    {
         (OMNI_PATH_9B, bytes.to_vec())
     } else {
         (INFINIBAND, [bytes, &NO_VCRC].concat())

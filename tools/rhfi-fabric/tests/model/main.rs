@@ -4,10 +4,13 @@
 
 mod agent_queues;
 mod agents;
+mod ahg;
 mod arbitration;
 mod asic;
 mod board;
 mod data;
+mod expected;
+mod kdeth;
 mod keys;
 mod link;
 mod partitions;
@@ -17,6 +20,7 @@ mod record;
 mod rig;
 mod rules;
 mod sdma;
+mod send_checks;
 mod star;
 mod strict;
 mod switches;

@@ -5,6 +5,8 @@
 // The fuzz target includes this file by its path, which would move a plain `mod`.
 #[path = "rig/firmware.rs"]
 mod firmware;
+#[path = "rig/user.rs"]
+pub(crate) mod user;
 
 use rhfi_board::tuning::Method;
 use rhfi_chip::{
@@ -93,8 +95,8 @@ pub(crate) struct Rig {
     pub(crate) fabric: Fabric<Machine>,
     now: Cycles,
     index: usize,
-    /// The bytes written to each HFI's send context.
-    filled: [usize; 2],
+    /// The bytes written to each HFI's send contexts: the kernel's, and a process's.
+    filled: [[usize; 2]; 2],
 }
 
 /// A UD packet without its ICRC.
@@ -154,7 +156,7 @@ impl Rig {
             fabric: fabric(adapters),
             now: 0,
             index: 0,
-            filled: [0; 2],
+            filled: [[0; 2]; 2],
         }
     }
 
@@ -245,7 +247,7 @@ impl Rig {
     pub(crate) fn enable_send_context(&mut self, enable: bool) {
         let blocks = SendCtxtCtrl::BASE.put(1) | SendCtxtCtrl::DEPTH.put(PIO_DEPTH);
         self.write(SendCtxtCtrl(0), blocks | SendCtxtCtrl::ENABLE.put(enable));
-        self.filled[self.index] = 0;
+        self.filled[self.index][0] = 0;
     }
 
     /// Enables receive context 0, which stalls the link instead of dropping packets.
@@ -337,16 +339,20 @@ impl Rig {
 
     /// Writes `packet` to send context 0, for VL0 and with `flags` in its PBC.
     pub(crate) fn send_with(&mut self, packet: &[u8], flags: Pbc) {
-        let mut buffer = with_pbc(packet, flags);
+        self.write_pio(0, PIO_DEPTH, with_pbc(packet, flags));
+    }
+
+    /// Writes `buffer` to the next blocks of send context `ctxt`, which has `depth` of them.
+    fn write_pio(&mut self, ctxt: usize, depth: usize, mut buffer: Vec<u8>) {
         buffer.resize(buffer.len().next_multiple_of(BLOCK), 0);
         for (at, word) in (0..).step_by(REG_SIZE).zip(words::<REG_SIZE>(&buffer)) {
             let window = PIO_BASE + if at < BLOCK { START_OF_PACKET } else { 0 };
             self.store(
-                window + (self.filled[self.index] + at) % (PIO_DEPTH * BLOCK),
+                window + ctxt * PIO_WINDOW + (self.filled[self.index][ctxt] + at) % (depth * BLOCK),
                 word,
             );
         }
-        self.filled[self.index] += buffer.len();
+        self.filled[self.index][ctxt] += buffer.len();
     }
 
     pub(crate) fn word(&self, address: usize) -> u64 {

@@ -2,7 +2,7 @@
 
 //! Each rule of the chip is recorded when it is broken, and only then.
 
-use crate::rig::{packet, Rig, RCVHDRQ_LEN};
+use crate::rig::{packet, user::Psm, Rig, OUTSIDE_MEMORY, RCVHDRQ_LEN};
 use rhfi_chip::dc8051::{config::*, *};
 use rhfi_chip::{asic::*, cce::*, firmware::FirmwareKind, rxe::*, sdma::*, txe::*};
 use rhfi_fabric::{
@@ -11,7 +11,7 @@ use rhfi_fabric::{
     hfi::{Fault, Neighbor, Rule, Timing, Wait},
     standin, Adapter,
 };
-use rhfi_wire::Speed;
+use rhfi_wire::{kdeth::TidCtrl, Speed};
 
 impl Rig {
     pub(crate) fn broken_rules(&mut self) -> Vec<String> {
@@ -114,6 +114,22 @@ fn breaking(rule: Rule) -> Rig {
             rig.enable_send_context(false);
         }
         Rule::PioBlockZero => rig.write(SendCtxtCtrl(1), SendCtxtCtrl::ENABLE.mask()),
+        Rule::PioOverlap => {
+            let blocks = SendCtxtCtrl::BASE.put(128) | SendCtxtCtrl::DEPTH.put(8);
+            rig.write(SendCtxtCtrl(1), blocks | SendCtxtCtrl::ENABLE.mask());
+        }
+        Rule::RcvArrayOverlap => {
+            rig.write(RcvTidCtrl(1), RcvTidCtrl::TID_PAIR_CNT.put(1));
+            rig.write(RcvCtxtCtrl(1), RcvCtxtCtrl::ENABLE.mask());
+        }
+        Rule::ChangedWhileEnabled => rig.write(RcvKeyCtrl(0), RcvKeyCtrl::JOB_KEY_ENABLE.mask()),
+        Rule::UnmappedBuffer => {
+            rig.on_both(Rig::open_user_context);
+            rig.set_tid(0, OUTSIDE_MEMORY as usize, ARRAY_PAGE);
+            rig.at(1)
+                .send_user(&Psm::expected(0, TidCtrl::Even, 0, 8).bytes());
+            rig.at(0);
+        }
         Rule::UntunedSerdes => {
             rig.request(Phy::Offline);
             rig.write(Dc8051Rst, Dc8051Rst::M8051W.mask());

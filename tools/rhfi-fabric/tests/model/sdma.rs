@@ -14,12 +14,12 @@ use rhfi_fabric::{clock::Scale, hfi::Timing};
 
 // Where things are in the host's memory.
 const DESCQ: usize = 0x8_0000;
-const DATA: usize = 0x9_0000;
+pub(crate) const DATA: usize = 0x9_0000;
 
 const DESCQ_LEN: usize = DESCQ_GROUP;
 
 /// An Active link, with SDMA engine 0 running at HFI 0.
-fn engine() -> Rig {
+pub(crate) fn engine() -> Rig {
     let mut rig = Rig::active();
     rig.write(SendDmaBaseAddr(0), DESCQ as u64);
     rig.write(
@@ -33,35 +33,35 @@ fn engine() -> Rig {
     rig
 }
 
-fn poke(rig: &mut Rig, address: usize, bytes: &[u8]) {
+pub(crate) fn poke(rig: &mut Rig, address: usize, bytes: &[u8]) {
     rig.with(|adapter| adapter.host.memory[address..][..bytes.len()].copy_from_slice(bytes));
 }
 
 /// Puts a PBC and `packet` at [`DATA`], and returns their length.
-fn stage(rig: &mut Rig, packet: &[u8]) -> usize {
+pub(crate) fn stage(rig: &mut Rig, packet: &[u8]) -> usize {
     let buffer = with_pbc(packet, Pbc::ZERO);
     poke(rig, DATA, &buffer);
     buffer.len()
 }
 
 /// The first word of a descriptor for `len` bytes at `offset` from [`DATA`].
-fn fragment(offset: usize, len: usize) -> DescQw0 {
+pub(crate) fn fragment(offset: usize, len: usize) -> DescQw0 {
     DescQw0::PHY_ADDR.put((DATA + offset) as u64) | DescQw0::BYTE_COUNT.put(len)
 }
 
 /// The first word of a packet's only descriptor.
-fn whole(len: usize) -> DescQw0 {
+pub(crate) fn whole(len: usize) -> DescQw0 {
     fragment(0, len) | DescQw0::FIRST_DESC.mask() | DescQw0::LAST_DESC.mask()
 }
 
 /// Adds descriptor number `count` of the descq's life.
-fn submit(rig: &mut Rig, count: usize, qw0: DescQw0, qw1: DescQw1) {
+pub(crate) fn submit(rig: &mut Rig, count: usize, qw0: DescQw0, qw1: DescQw1) {
     let bytes = [qw0.raw(), qw1.raw()].map(u64::to_le_bytes).concat();
     poke(rig, DESCQ + count % DESCQ_LEN * DESC_LEN, &bytes);
     rig.write(SendDmaTail(0), ((count + 1) % DESCQ_LEN) as u64);
 }
 
-fn raised(rig: &mut Rig, source: IrqSource) -> bool {
+pub(crate) fn raised(rig: &mut Rig, source: IrqSource) -> bool {
     rig.read(CceIntStatus(source.word())) & source.bit() != 0
 }
 
