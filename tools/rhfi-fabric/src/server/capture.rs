@@ -98,3 +98,28 @@ pub(super) fn recorder(path: &Path) -> Result<impl FnMut(usize, &Packet)> {
         }
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rhfi_wire::{kdeth::qpn, packet::Headers};
+
+    #[test]
+    fn what_infiniband_cannot_carry_is_recorded_as_omni_path() {
+        for (dest_qp, payload_len, kind) in [
+            (Qpn::new(7), 4096, INFINIBAND),
+            (Qpn::new(7), 8192, OMNI_PATH_9B),
+            (qpn::PREFIX.put(KDETH_QP_PREFIX), 36, OMNI_PATH_9B),
+        ] {
+            let headers = Headers {
+                dest_qp,
+                payload_len,
+                ..Headers::default()
+            };
+            let mut bytes = vec![0; headers.packet_len()];
+            headers.emit(&mut bytes).unwrap();
+            let format = Format::InfiniBand { sc4: false };
+            assert_eq!(wrap(&Packet { format, bytes }).0, kind);
+        }
+    }
+}

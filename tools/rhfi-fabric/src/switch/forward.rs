@@ -5,7 +5,7 @@
 use super::{
     datagram::MAX_SWITCHES,
     partitions::{Check, Offender},
-    queue::{HeldCredits, QueuedPacket},
+    queue::{HeldCredits, QueuedPacket, MAX_PACKET_LEN},
     transit::Transit,
     DropReason, Subnet, Task,
 };
@@ -105,7 +105,7 @@ impl Subnet {
         let packet = &frame.packet;
         let whole = packet
             .link_header()
-            .is_some_and(|it| it.len == packet.bytes.len());
+            .is_some_and(|it| it.len == packet.bytes.len() && it.len <= MAX_PACKET_LEN);
         let lrh = Lrh::parse(&packet.bytes).filter(|_| whole && packet.format != Format::Bypass);
         let lrh = lrh.ok_or(DropReason::Malformed)?;
         if frame.ebp {

@@ -29,6 +29,9 @@ pub(super) const ALLOCATION_UNIT: u8 = 3;
 /// Each VL's part of the neighbor's receive buffer: three of the longest packets.
 const VL_CREDITS: u32 = LINK_CREDITS as u32 / Vl::COUNT as u32;
 
+/// A longer packet would wait for its credits for ever, and block its VL.
+pub(super) const MAX_PACKET_LEN: usize = VL_CREDITS as usize * (FLIT << ALLOCATION_UNIT);
+
 /// HOQLife is 4.096 µs times a power of two.
 const HOQ_LIFE_UNIT_PS: u64 = 4_096_000;
 

@@ -2,8 +2,13 @@
 
 //! Two guests' HFIs, with two switches between them.
 
-use crate::rig::{packet_to, Rig};
+use crate::rig::{
+    packet_to,
+    user::{Psm, MTU},
+    Rig, VAU,
+};
 use proptest::prelude::*;
+use rhfi_chip::txe::{SendCmCreditVl, SendCmGlobalCredit};
 use rhfi_fabric::{
     clock::TRAP_PERIOD,
     control::Request as Control,
@@ -313,4 +318,25 @@ proptest! {
         }
         prop_assert!(rig.fabric.control(Control::Draw).is_ok());
     }
+}
+
+#[test]
+fn the_longest_kdeth_packet_crosses_and_one_that_no_buffer_holds_blocks_nothing() {
+    let mut rig = Rig::switched();
+    rig.on_both(Rig::open_user_context);
+    let mut rig = rig.unchecked();
+    rig.write(
+        SendCmGlobalCredit,
+        SendCmGlobalCredit::AU.put(VAU) | SendCmGlobalCredit::TOTAL_CREDIT_LIMIT.put(300),
+    );
+    rig.write(SendCmCreditVl(0), SendCmCreditVl::DEDICATED_LIMIT.put(300));
+    let [giant, longest] = [16_000, MTU].map(|len| {
+        let mut packet = Psm::eager(len);
+        packet.lrh.dlid = FAR;
+        packet
+    });
+    assert_eq!(rig.exchange(&giant), None);
+    assert!(rig.exchange(&longest).is_some());
+    assert_eq!(rig.user_received(0), longest.bytes());
+    assert_eq!(rig.drops(DropReason::Malformed), 1);
 }
