@@ -4,7 +4,11 @@
 
 #![no_main]
 
-use rhfi_wire::packet::{Format, Headers};
+use rhfi_wire::{
+    kdeth::{self, Kdeth},
+    packet::{Format, Headers},
+    Layout,
+};
 
 libfuzzer_sys::fuzz_target!(|input: (bool, bool, u16, &[u8])| {
     let (is_16b, sc4, len, bytes) = input;
@@ -21,5 +25,11 @@ libfuzzer_sys::fuzz_target!(|input: (bool, bool, u16, &[u8])| {
                 Some(headers)
             );
         }
+    }
+
+    if let Some(header) = Kdeth::parse(bytes) {
+        let mut again = [0; Kdeth::LEN];
+        assert!(header.emit(&mut again).is_some() && bytes.starts_with(&again));
+        assert!(header.byte_offset() <= Kdeth::OFFSET.max() as usize * kdeth::LARGE_UNIT);
     }
 });
