@@ -22,6 +22,9 @@ mod bindings {
     include!(concat!(env!("RHFI_BINDINGS"), "/kernel_ext/generated.rs"));
 }
 
+pub mod chrdev;
+pub mod cpu;
+pub mod cred;
 pub mod debugfs;
 pub mod fault;
 pub mod msix;
@@ -29,6 +32,9 @@ pub mod param;
 pub mod pci;
 pub mod pci_driver;
 pub mod pcie;
+pub mod pinned;
+pub mod scope;
 pub mod table;
+pub mod user_memory;
 pub mod uts;
 pub mod work;

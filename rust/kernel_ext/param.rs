@@ -6,41 +6,63 @@ use crate::bindings;
 use kernel::{
     module_param::KernelParam,
     prelude::*,
-    sync::atomic::{Atomic, Relaxed},
+    sync::atomic::{Atomic, AtomicType, Relaxed},
 };
 
-/// An unsigned parameter that is set when its module is loaded.
-pub struct Param(Atomic<u32>);
+/// A parameter that is set when its module is loaded.
+pub struct Param<T: AtomicType = u32> {
+    value: Atomic<T>,
+    /// Which of the kernel's parsers suits `T`.
+    signed: bool,
+}
 
-impl Param {
+impl Param<u32> {
     #[doc(hidden)]
-    pub const fn new(default: u32) -> Self {
-        Self(Atomic::new(default))
+    pub const fn uint(default: u32) -> Self {
+        Self {
+            value: Atomic::new(default),
+            signed: false,
+        }
     }
+}
 
+impl Param<i32> {
+    #[doc(hidden)]
+    pub const fn int(default: i32) -> Self {
+        Self {
+            value: Atomic::new(default),
+            signed: true,
+        }
+    }
+}
+
+impl<T: AtomicType<Repr = i32>> Param<T> {
     /// The value that the user gave, or the default.
-    pub fn get(&self) -> u32 {
-        self.0.load(Relaxed)
+    pub fn get(&self) -> T {
+        self.value.load(Relaxed)
     }
 }
 
 /// The entry of `param` in the module's `__param` section.
 #[doc(hidden)]
-pub const fn entry(
+pub const fn entry<T: AtomicType>(
     name: &'static CStr,
     module: &'static ThisModule,
-    param: &'static Param,
+    param: &'static Param<T>,
 ) -> KernelParam {
     const READ_ONLY: u16 = 0o444;
     KernelParam::new(bindings::kernel_param {
         name: kernel::str::as_char_ptr_in_const_context(name),
         mod_: module.as_ptr(),
-        ops: &raw const bindings::param_ops_uint,
+        ops: match param.signed {
+            true => &raw const bindings::param_ops_int,
+            false => &raw const bindings::param_ops_uint,
+        },
         perm: READ_ONLY,
         level: -1,
         flags: 0,
         __bindgen_anon_1: bindings::kernel_param__bindgen_ty_1 {
-            arg: param.0.as_ptr().cast(),
+            arg: param.value.as_ptr().cast(),
         },
     })
 }
@@ -52,15 +74,22 @@ pub const fn bytes<const N: usize>(text: &str) -> [u8; N] {
 }
 
 /// Declares a [`Param`] for each `STATIC: "name" = default, "description";`, in a loadable module.
+/// Each is a `u32`, unless the list starts with `signed`.
 #[macro_export]
 #[expect(
     clippy::crate_in_macro_def,
     reason = "it is the module that calls this"
 )]
 macro_rules! module_params {
-    ($($static:ident: $name:literal = $default:expr, $description:literal;)*) => {$(
+    ($($static:ident: $name:literal = $default:expr, $description:literal;)*) => {
+        $crate::module_params!(@ uint u32, $($static: $name = $default, $description;)*);
+    };
+    (signed $($rest:tt)*) => {
+        $crate::module_params!(@ int i32, $($rest)*);
+    };
+    (@ $kind:ident $type:ty, $($static:ident: $name:literal = $default:expr, $description:literal;)*) => {$(
         #[doc = $description]
-        static $static: $crate::param::Param = $crate::param::Param::new($default);
+        static $static: $crate::param::Param<$type> = $crate::param::Param::$kind($default);
 
         const _: () = {
             #[link_section = "__param"]
@@ -71,7 +100,9 @@ macro_rules! module_params {
                 &$static,
             );
 
-            const TEXT: &str = concat!("parm=", $name, ":", $description, "\0parmtype=", $name, ":uint\0");
+            const TEXT: &str = concat!(
+                "parm=", $name, ":", $description, "\0parmtype=", $name, ":", stringify!($kind), "\0"
+            );
             #[link_section = ".modinfo"]
             #[used(compiler)]
             static INFO: [u8; TEXT.len()] = $crate::param::bytes(TEXT);

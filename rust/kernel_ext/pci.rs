@@ -140,7 +140,10 @@ impl Drop for Mapping {
 pub struct Window {
     // Both ways, the mapping goes before the reservation: devres releases in reverse order.
     mapping: Devres<Mapping>,
-    _function: Arc<Function>,
+    function: Arc<Function>,
+    /// Its physical addresses.
+    addresses: Range<u64>,
+    caching: Caching,
 }
 
 impl Window {
@@ -184,8 +187,18 @@ impl Window {
         Ok(Self {
             // INVARIANT: `io` is the mapping that has just been made.
             mapping: Devres::new(device.as_ref(), Mapping(io))?,
-            _function: function.clone(),
+            function: function.clone(),
+            addresses: start..start.saturating_add(range.len() as u64),
+            caching,
         })
+    }
+
+    /// The function, the physical address and the caching of `range`, if that is within the window.
+    pub(crate) fn locate(&self, range: Range<usize>) -> Result<(&Arc<Function>, usize, Caching)> {
+        let address = |offset: usize| self.addresses.start.checked_add(offset as u64);
+        let within = address(range.end).filter(|&end| end <= self.addresses.end);
+        let start = within.and(address(range.start)).ok_or(EINVAL)?;
+        Ok((&self.function, start.try_into()?, self.caching))
     }
 
     /// Lends the window to `access`, which must not sleep. Offsets count from the window's start.

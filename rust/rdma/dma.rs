@@ -15,6 +15,7 @@ use kernel::{
     },
     transmute::FromBytes,
 };
+use kernel_ext::pinned::PinnedPages;
 
 /// Bytes that can be copied, though a process or a device may be changing them.
 ///
@@ -164,6 +165,13 @@ impl<'a> SgeSegment<'a> {
     pub(crate) unsafe fn new(start: *const u8, len: usize) -> Self {
         // SAFETY: By this function's requirements.
         Self(unsafe { Bytes::new(start, len) })
+    }
+
+    /// Up to `len` bytes from `offset` on of what a process has pinned, as far as one page has them.
+    pub fn of_pinned(pages: &'a PinnedPages, offset: usize, len: usize) -> Option<Self> {
+        let (start, in_page) = pages.locate(offset)?;
+        // SAFETY: `locate` promises both, and `pages` is borrowed for as long.
+        Some(unsafe { Self::new(start, len.min(in_page)) })
     }
 
     /// Its bytes.
