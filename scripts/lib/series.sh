@@ -168,13 +168,25 @@ Omni-Path MADs, so that opensm or opa-fm can bring it up.
 The agents reach the port through a trait, which the driver implements.
 END
 
+take $rhfi lib/psm/src
+commit <<'END'
+RDMA/rhfi: add the checks of what PSM2 supplies
+
+Add the structures of hfi1's character device, the division of the chip
+among user contexts, and the making of packets from an SDMA request.
+
+SDMA engines are shared, so every header is checked in software. Unlike
+in hfi1, that includes the job key, the QPN's prefix and the PBC.
+END
+
 take $rhfi rust/kernel_ext
 commit <<'END'
 RDMA/rhfi: add the abstractions that the kernel crate lacks
 
 The driver needs write-combining windows of a BAR, PCIe capabilities and
 resets, work items that can be cancelled, fault injection, module
-parameters in sysfs, and debugfs files in hfi1's formats.
+parameters in sysfs, and debugfs files in hfi1's formats. For processes
+it needs a device node, pinned pages, and mappings that can be revoked.
 
 Wrap them in one crate, which can shrink as the kernel crate grows.
 Whatever holds a resource of a device is revoked at the unbind, so safe
@@ -258,6 +270,15 @@ RDMA/rhfi: add the verbs
 Implement the driver trait of the rdma crate. Join the transport of each
 QP to the transmit path, and bring it the packets that arrive for it or
 for its multicast groups.
+END
+
+take $rhfi $rhfi/user{,.rs}
+commit <<'END'
+RDMA/rhfi: add the user contexts
+
+Add /dev/hfi1_N, with the ioctls, mappings and SDMA requests that libpsm2
+uses. Pages are pinned for each request and each TID, so there is no MMU
+notifier. The unbind revokes every mapping, and waits for no process.
 END
 
 # Kbuild cannot link rhfi.o from a part of the same name.

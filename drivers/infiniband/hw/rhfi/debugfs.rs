@@ -12,6 +12,7 @@ use crate::{
     rx::{CqProfile, Moderator, Rx},
     stats::{OpcodeStats, Stats},
     tx::{Tx, SDMA_ENGINES, SEND_CONTEXTS},
+    user::UserContexts,
     verbs::{DataPath, QPNS},
 };
 use core::fmt::{self, Formatter};
@@ -22,7 +23,7 @@ use kernel::{
     sync::Arc,
 };
 use kernel_ext::debugfs::{FaultDir, File, Layout, Listing, Tree};
-use rhfi_chip::asic::AsicStsTherm;
+use rhfi_chip::{asic::AsicStsTherm, rxe::RcvHdrOvflCnt};
 
 pub(crate) const ROOT: &CStr = c"hfi1";
 
@@ -36,6 +37,7 @@ pub(crate) struct Parts {
     pub(crate) tx: Arc<Tx>,
     pub(crate) rx: Arc<Rx>,
     pub(crate) moderator: Arc<Moderator>,
+    pub(crate) users: Arc<UserContexts>,
 }
 
 const fn read_only(
@@ -72,8 +74,9 @@ static LISTINGS: [Listing<Parts>; 4] = [
     },
 ];
 
-static FILES: [File<Parts>; 8] = [
+static FILES: [File<Parts>; 9] = [
     read_only(c"board", board),
+    read_only(c"user_contexts", user_contexts),
     read_only(c"ctx_stats", engines::ctx_stats),
     read_only(c"opcode_stats", |parts, f| {
         opcode_stats(&parts.stats.rx_opcodes, f)
@@ -321,4 +324,30 @@ fn context_moderation(parts: &Parts, f: &mut Formatter<'_>) -> fmt::Result {
             moderation.nanos()
         )
     })
+}
+
+fn user_contexts(parts: &Parts, f: &mut Formatter<'_>) -> fmt::Result {
+    writeln!(
+        f,
+        "context send_context credits tids overflows uid job_key processes"
+    )?;
+    for (share, job) in parts.users.snapshot() {
+        let overflows = parts.chip.read_counter(RcvHdrOvflCnt(share.rcv_context));
+        write!(
+            f,
+            "{} {} {} {} {}",
+            share.rcv_context,
+            share.send_context,
+            share.blocks.len(),
+            share.expected.len(),
+            overflows.unwrap_or(0)
+        )?;
+        match job {
+            Some((owner, count)) => {
+                writeln!(f, " {} {:#06x} {count}", owner.uid, owner.job_key().get())
+            }
+            None => writeln!(f, " - - 0"),
+        }?;
+    }
+    Ok(())
 }

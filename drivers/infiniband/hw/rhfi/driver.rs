@@ -11,6 +11,7 @@ use crate::{
     rx::{Moderator, Rx},
     stats::Stats,
     tx::Tx,
+    user::{self, UserContexts},
     verbs::{DataPath, IbDevice, QPNS},
 };
 use kernel::{
@@ -34,15 +35,18 @@ pub(crate) struct PciDriver;
 /// A bound device. Its parts are torn down in this order.
 pub(crate) struct Binding<'bound> {
     _debugfs: Tree<debugfs::Parts>,
+    _node: user::Node,
     _verbs: rdma::Registration<'bound, IbDevice>,
     _interrupts: Vectors<irq::Handler>,
     running: Running,
 }
 
-/// The parts of an HFI whose engines may do DMA. Dropping this stops them and the work items.
+/// The parts of an HFI whose engines may do DMA. Dropping this stops them and the work items, and
+/// takes the device from the processes that have it open.
 struct Running {
     port: Arc<Port<DataPath>>,
     path: Arc<DataPath>,
+    users: Arc<UserContexts>,
     engines: Engines,
 }
 
@@ -57,16 +61,21 @@ impl Running {
         stats: &Arc<Stats>,
         faults: &Arc<Faults>,
     ) -> Result<Self> {
+        let tx = Tx::new(device, &chip, stats, faults, QPNS)?;
+        let rx = Rx::new(device, &chip)?;
+        let users = UserContexts::new(device, &chip, (&tx, &rx), stats)?;
         let engines = Engines {
-            tx: Tx::new(device, &chip, stats, faults, QPNS)?,
-            rx: Rx::new(device, &chip)?,
             chip,
+            tx,
+            rx,
+            users: users.clone(),
         };
         let port = LockedPort::new(&engines, stats, dc8051, media)?;
         let path = DataPath::new(device, &engines.tx, stats, faults, &port.params())?;
         let running = Self {
             port: Port::new(port, &path)?,
             path,
+            users,
             engines,
         };
         running.engines.start()?;
@@ -77,6 +86,7 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         self.port.halt(Halt::Shutdown);
+        self.users.revoke();
         self.path.disable_work();
         self.engines.chip.set_dc_reset(true);
     }
@@ -125,9 +135,10 @@ impl pci::Driver for PciDriver {
         let Running {
             port,
             path,
+            users,
             engines,
         } = &running;
-        let interrupts = irq::request(pdev, engines, port, &messages, path, &stats)?;
+        let interrupts = irq::request(pdev, engines, port, &messages, (path, users), &stats)?;
 
         let moderator = Moderator::new(&engines.rx)?;
         let ib_device = IbDevice {
@@ -147,6 +158,7 @@ impl pci::Driver for PciDriver {
         let name = verbs.name()?;
         let description = Node::description_of(uts::host_name()?.to_bytes(), name.to_bytes());
         verbs.set_node_description(&description)?;
+        let node = user::Node::new(device, &name, DEVICE_PREFIX, users)?;
         let parts = debugfs::Parts {
             chip: engines.chip.clone(),
             port: port.clone(),
@@ -156,6 +168,7 @@ impl pci::Driver for PciDriver {
             tx: engines.tx.clone(),
             rx: engines.rx.clone(),
             moderator,
+            users: users.clone(),
         };
         let debugfs = debugfs::create(device, &name, DEVICE_PREFIX, parts)?;
 
@@ -165,6 +178,7 @@ impl pci::Driver for PciDriver {
         dev_info!(pdev, "{}, GUID {:#018x}\n", &*name, guid.get());
         Ok(Binding {
             _debugfs: debugfs,
+            _node: node,
             _verbs: verbs,
             _interrupts: interrupts,
             running,

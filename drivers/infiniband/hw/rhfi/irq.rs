@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The MSI-X vectors, and which layer handles each: one for errors, the 8051 and the board,
-//! one for PIO credits, one for the SDMA engines, and one for each receive context.
+//! one for PIO credits, one for the SDMA engines, one for each of the kernel's receive contexts,
+//! and one for all user contexts, if there are any.
 
 use crate::{
     hw::{irq, qsfp, thermal, Chip, HostMessages},
@@ -9,6 +10,7 @@ use crate::{
     rx::{RcvContext, Rx},
     stats::{Stats, SwCounter},
     tx::{Tx, SDMA_ENGINES, SEND_CONTEXTS},
+    user::UserContexts,
     verbs::DataPath,
 };
 use kernel::{
@@ -36,11 +38,11 @@ const SDMA_VECTOR: usize = 2;
 const FIRST_RCV_VECTOR: usize = 3;
 
 /// The blocks whose errors interrupt, in the order of their sources, but for the 8051.
-fn error_blocks() -> impl Iterator<Item = ErrorBlock> {
+fn error_blocks(users: &UserContexts) -> impl Iterator<Item = ErrorBlock> + '_ {
     use ErrorBlock::*;
     let senders = Iterator::chain(
         (0..SDMA_ENGINES).map(SdmaEngine),
-        (0..SEND_CONTEXTS).map(SendContext),
+        Iterator::chain(0..SEND_CONTEXTS, users.send_contexts()).map(SendContext),
     );
     let chip_wide = [Cce, Receive, Misc, Pio, Sdma, Egress, Send].into_iter();
     Iterator::chain(Iterator::chain(chip_wide, senders), [Dcc, Lcb])
@@ -61,12 +63,14 @@ enum Cause {
     Sdma,
     /// With the number of the context.
     RcvAvail(Arc<Rx>, usize),
+    Users,
 }
 
 pub(crate) struct Handler {
     cause: Cause,
     chip: Arc<Chip>,
     path: Arc<DataPath>,
+    users: Arc<UserContexts>,
     stats: Arc<Stats>,
 }
 
@@ -84,11 +88,12 @@ pub(crate) fn request(
     engines: &Engines,
     port: &Arc<Port<DataPath>>,
     messages: &Arc<HostMessages>,
-    path: &Arc<DataPath>,
+    (path, users): (&Arc<DataPath>, &Arc<UserContexts>),
     stats: &Arc<Stats>,
 ) -> Result<Vectors<Handler>> {
-    let Engines { chip, tx, rx } = engines;
-    let count = rx.contexts().len().saturating_add(FIRST_RCV_VECTOR);
+    let Engines { chip, tx, rx, .. } = engines;
+    let user_vector = rx.contexts().len().saturating_add(FIRST_RCV_VECTOR);
+    let count = user_vector.saturating_add(users.sources().next().is_some().into());
     let vectors = Vectors::new(pdev, count.try_into()?, |vector| {
         let (address, context) = (
             pdev.as_ref().name(),
@@ -107,6 +112,10 @@ pub(crate) fn request(
                 CString::try_from_fmt(fmt!("rhfi-sdma@{address}")),
                 Cause::Sdma,
             ),
+            _ if vector == user_vector => (
+                CString::try_from_fmt(fmt!("rhfi-user@{address}")),
+                Cause::Users,
+            ),
             _ => (
                 CString::try_from_fmt(fmt!("rhfi-receive{context}@{address}")),
                 Cause::RcvAvail(rx.clone(), context),
@@ -118,6 +127,7 @@ pub(crate) fn request(
                 cause,
                 chip: chip.clone(),
                 path: path.clone(),
+                users: users.clone(),
                 stats: stats.clone(),
             },
         ))
@@ -125,7 +135,7 @@ pub(crate) fn request(
     .inspect_err(|error| dev_err!(pdev, "cannot get {count} MSI-X vectors: {error:?}\n"))?;
 
     let enable = |source, vector: usize| irq::enable(chip, source, vector as u8);
-    for block in Iterator::chain(error_blocks(), [ErrorBlock::Dc8051]) {
+    for block in Iterator::chain(error_blocks(users), [ErrorBlock::Dc8051]) {
         irq::unmask_errors(chip, block);
         enable(IrqSource::Error(block), GENERAL_VECTOR);
     }
@@ -136,6 +146,9 @@ pub(crate) fn request(
     for (context, vector) in rx.contexts().iter().zip(FIRST_RCV_VECTOR..count) {
         enable(IrqSource::RcvAvail(context.number), vector);
     }
+    users
+        .sources()
+        .for_each(|source| enable(source, user_vector));
     // Nothing has been latched of the cage until now, and the heat's source has just been cleared.
     qsfp::take_events(chip);
     if thermal::is_critical(chip) {
@@ -197,8 +210,10 @@ impl Handler {
         self.stats.errors.count(block, errors);
         self.trace_errors(block, errors);
         let device = self.chip.device();
-        if let ErrorBlock::Dcc | ErrorBlock::Lcb = block {
-            // Each bad packet from the link is such an error, and is counted.
+        if let ErrorBlock::Dcc | ErrorBlock::Lcb | ErrorBlock::SendContext(SEND_CONTEXTS..) = block
+        {
+            // Each bad packet from the link or from a process is such an error, and is counted. A
+            // process sees the halt in its credits, and resets its context itself.
             return dev_dbg!(device, "{block:?} reports the errors {errors:#x}\n");
         }
         dev_err!(device, "{block:?} reports the errors {errors:#x}\n");
@@ -231,7 +246,7 @@ impl ThreadedHandler for Handler {
                     port.handle_cage_events();
                 }
                 port.handle_host_messages();
-                irq::for_each_pending(&self.chip, error_blocks(), |block| {
+                irq::for_each_pending(&self.chip, error_blocks(&self.users), |block| {
                     self.handle_error(port, block)
                 });
             }
@@ -243,7 +258,9 @@ impl ThreadedHandler for Handler {
             Cause::Sdma => {
                 irq::clear_flushed(&self.chip, sdma_sources());
                 self.path.wake_sdma_waiters();
+                self.users.run_sdma();
             }
+            Cause::Users => self.users.wake_pollers(),
             Cause::RcvAvail(..) => {
                 let flooded =
                     |context: &&RcvContext| !(0..THREAD_BUDGETS).any(|_| self.poll(context));

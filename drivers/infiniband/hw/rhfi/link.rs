@@ -3,7 +3,8 @@
 //! The link and its port: LNI, the logical states, link credits, counters, and the view that the
 //! SMA and the PMA have of all that.
 //!
-//! The layer above hears of changes through [`PortClient`].
+//! The layer above hears of changes through [`PortClient`], and its user contexts through
+//! [`UserClient`].
 
 mod agents;
 mod counters;
@@ -16,7 +17,7 @@ mod port;
 mod settings;
 mod state;
 
-pub(crate) use freeze::Engines;
+pub(crate) use freeze::{Engines, UserClient};
 pub(crate) use hw_counters::{device::DEVICE_COUNTER_NAMES, port::PORT_COUNTER_NAMES};
 pub(crate) use media::Media;
 pub(crate) use port::{LockedPort, Port, PortClient};

@@ -8,7 +8,7 @@
 //! |---|---|
 //! | [`driver`] | Probe and removal, which put the parts together |
 //! | [`debugfs`], [`irq`] | The files in debugfs; the MSI-X handlers |
-//! | [`verbs`] | What ib_core calls; QPs and multicast groups |
+//! | [`verbs`], [`user`] | What ib_core calls, with QPs and multicast groups; `/dev/hfi1_N` |
 //! | [`link`] | The media, LNI, the port's state, link credits, the SMA's and PMA's view |
 //! | [`tx`], [`rx`] | PIO and SDMA; receive contexts and their moderation |
 //! | [`fault`], [`stats`] | Fault injection; software counters |
@@ -17,12 +17,14 @@
 //! Locks are taken in this order:
 //!
 //! 1. the [`link::Port`], or the [`rx::Moderator`]
-//! 2. the restart lock of [`tx::Tx`]
-//! 3. a receive context
-//! 4. a QP
-//! 5. a send context, an SDMA engine or the loopback queue
+//! 2. the table of [`user::UserContexts`]
+//! 3. a user context, or the list of SDMA queues and then one of those
+//! 4. the restart lock of [`tx::Tx`]
+//! 5. a receive context
+//! 6. a QP
+//! 7. a send context, an SDMA engine or the loopback queue
 //!
-//! The first two are mutexes. The others turn interrupts off, and locks not listed are leaves.
+//! The first four are mutexes. The others turn interrupts off, and locks not listed are leaves.
 
 #![forbid(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 #![deny(clippy::arithmetic_side_effects, clippy::indexing_slicing)]
@@ -36,6 +38,7 @@ mod link;
 mod rx;
 mod stats;
 mod tx;
+mod user;
 mod verbs;
 
 use kernel::{driver::Registration, firmware::ModInfoBuilder, prelude::*, InPlaceModule};

@@ -4,6 +4,7 @@
 
 mod context;
 mod cq_stats;
+pub(crate) mod csrs;
 mod engine;
 mod moderation;
 mod packet;

@@ -31,6 +31,10 @@ impl Count {
             .wrapping_add(more as u64)
     }
 
+    pub(crate) fn sub(&self, less: usize) {
+        self.add(less.wrapping_neg());
+    }
+
     pub(crate) fn get(&self) -> u64 {
         self.0.load(Relaxed)
     }
@@ -236,6 +240,10 @@ pub(crate) struct Stats {
     pub(crate) tx_opcodes: OpcodeStats,
     pub(crate) rx_opcodes: OpcodeStats,
     pub(crate) errors: ErrorStats,
+    /// The user contexts that the device has.
+    pub(crate) user_contexts: Count,
+    /// Those of them that are assigned.
+    pub(crate) open_contexts: Count,
 }
 
 #[expect(
@@ -262,6 +270,8 @@ impl Stats {
             tx_opcodes: OpcodeStats::new()?,
             rx_opcodes: OpcodeStats::new()?,
             errors: ErrorStats::new()?,
+            user_contexts: Count::default(),
+            open_contexts: Count::default(),
         };
         Ok(Arc::new(stats, GFP_KERNEL)?)
     }

@@ -5,6 +5,7 @@
 //! A QP hands each packet to its [`TxPath`], which keeps its packets in order. If there is no room,
 //! its QPN goes on an [`IoWait`] list, from which the caller takes it when an interrupt tells of room.
 
+mod csrs;
 mod engine;
 mod iowait;
 mod loopback;
@@ -12,10 +13,13 @@ mod path;
 mod pio;
 mod sdma;
 mod txreq;
+mod user_packet;
 
+pub(crate) use csrs::SendCtxtCsrs;
 pub(crate) use engine::{Doorbells, Tx};
 pub(crate) use iowait::IoWait;
 pub(crate) use path::{DescIndex, TxPath};
 pub(crate) use pio::{PioStatus, SEND_CONTEXTS};
 pub(crate) use sdma::{DescqStatus, SDMA_ENGINES};
 pub(crate) use txreq::{TxError, TxReq};
+pub(crate) use user_packet::UserPacket;

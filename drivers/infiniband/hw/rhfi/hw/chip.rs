@@ -37,7 +37,8 @@ pub(crate) struct Chip {
     pub(crate) revision: CceRevision,
     /// The windows of all send contexts, write-combined.
     pub(crate) pio_buffers: Window,
-    csrs: Window,
+    /// All CSRs, of which a process is given a page.
+    pub(crate) csrs: Window,
     function: Arc<Function>,
 }
 

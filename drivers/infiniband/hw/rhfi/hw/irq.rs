@@ -43,8 +43,7 @@ pub(crate) fn clear_flushed(chip: &Chip, sources: impl IntoIterator<Item = IrqSo
 
 /// Clears `source`, and says whether it had interrupted.
 pub(crate) fn take(chip: &Chip, source: IrqSource) -> bool {
-    let status = chip.try_read(CceIntStatus(source.word())).unwrap_or(0);
-    let pending = status & source.bit() != 0;
+    let pending = Status::new(chip).has(source);
     if pending {
         clear(chip, source);
     }
@@ -62,23 +61,37 @@ pub(crate) fn retrigger(chip: &Chip, source: IrqSource) {
     force(chip, source);
 }
 
+/// Tells which sources have interrupted. Those that share a `CceIntStatus` should be asked for in a
+/// row, so that it is read once.
+pub(crate) struct Status<'a> {
+    chip: &'a Chip,
+    /// The index of the last that was read, and its value.
+    word: Option<(usize, u64)>,
+}
+
+impl<'a> Status<'a> {
+    pub(crate) fn new(chip: &'a Chip) -> Self {
+        Self { chip, word: None }
+    }
+
+    pub(crate) fn has(&mut self, source: IrqSource) -> bool {
+        let index = source.word();
+        self.word.take_if(|(read, _)| *read != index);
+        let read = || (index, self.chip.try_read(CceIntStatus(index)).unwrap_or(0));
+        self.word.get_or_insert_with(read).1 & source.bit() != 0
+    }
+}
+
 /// Clears the source of each of `blocks` that has interrupted, and then calls `handle` for it.
-/// Blocks that share a `CceIntStatus` should be neighbours, so that it is read once.
 pub(crate) fn for_each_pending(
     chip: &Chip,
     blocks: impl Iterator<Item = ErrorBlock>,
     mut handle: impl FnMut(ErrorBlock),
 ) {
-    let (mut word, mut pending) = (None, 0);
-    for block in blocks {
-        let source = IrqSource::Error(block);
-        if word.replace(source.word()) != Some(source.word()) {
-            pending = chip.try_read(CceIntStatus(source.word())).unwrap_or(0);
-        }
-        if pending & source.bit() != 0 {
-            clear(chip, source);
-            handle(block);
-        }
+    let mut status = Status::new(chip);
+    for block in blocks.filter(|&block| status.has(IrqSource::Error(block))) {
+        clear(chip, IrqSource::Error(block));
+        handle(block);
     }
 }
 

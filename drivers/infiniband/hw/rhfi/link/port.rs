@@ -92,6 +92,7 @@ impl LockedPort {
             epoch: Instant::now(),
         };
         this.program();
+        engines.users.set_params(&this.params(), false);
         Ok(this)
     }
 
@@ -317,6 +318,9 @@ impl<C: PortClient> Port<C> {
         let went_down = port.link.status().downs != old_downs;
         if went_down {
             self.client.link_down();
+        }
+        if new != old || went_down {
+            port.link.engines.users.set_params(&new, went_down);
         }
 
         let events = [

@@ -4,12 +4,15 @@
 
 mod status;
 
-use super::packet::RxPacket;
+use super::{
+    csrs::{self, ENTRY_SIZE},
+    packet::RxPacket,
+};
 use crate::hw::{irq, Chip};
 use core::ops::Range;
 use kernel::{
     device::{Bound, Device},
-    dma::Coherent,
+    dma::{Coherent, DmaAddress},
     io::{io_read, io_write},
     new_spinlock_irq,
     prelude::*,
@@ -20,6 +23,7 @@ use kernel::{
 };
 use rdma::Bytes;
 use rhfi_chip::{irq::IrqSource, rxe::*, REG_SIZE};
+use rhfi_psm::KERNEL_JOB_KEY;
 use rhfi_wire::{Qpn, DWORD};
 
 /// The control context. It alone can get an entry with an invalid RHF, so it goes by the tail that
@@ -27,7 +31,6 @@ use rhfi_wire::{Qpn, DWORD};
 pub(super) const CTRL_CONTEXT: usize = 0;
 
 const RCVHDRQ_ENTRIES: usize = 1024;
-const ENTRY_SIZE: EntrySize = EntrySize::Dwords32;
 const ENTRY_DWORDS: usize = ENTRY_SIZE.dwords();
 const ENTRY_WORDS: usize = ENTRY_DWORDS * DWORD / REG_SIZE;
 
@@ -43,9 +46,6 @@ const MAX_FORCED: u8 = 8;
 /// The eager buffers of each context, and so its entries of `RcvArray`.
 pub(super) const EAGER_BUFFERS: usize = 2 * ARRAY_GROUP;
 const EAGER_BUFFER_SIZE: usize = 64 << 10;
-
-/// Where the chip splits packets whose opcode it does not know, in dwords of header.
-const HEADER_DWORDS: u64 = 9;
 
 /// How far the driver has read.
 struct State {
@@ -123,12 +123,14 @@ impl RcvContext {
         })
     }
 
-    fn write_tail_address(&self, word: usize) {
+    fn address_of(&self, word: usize) -> DmaAddress {
         let offset = word.wrapping_mul(REG_SIZE) as u64;
-        self.chip.write(
-            RcvHdrTailAddr(self.number),
-            self.rcvhdrq.dma_address().wrapping_add(offset),
-        );
+        self.rcvhdrq.dma_address().wrapping_add(offset)
+    }
+
+    /// A word that nobody reads, for the tail of a context that is being disabled.
+    pub(super) fn dummy_tail(&self) -> DmaAddress {
+        self.address_of(DUMMY_TAIL)
     }
 
     /// One CSR holds both the head and the packet count of the moderation.
@@ -151,28 +153,14 @@ impl RcvContext {
     pub(super) fn start(&self) -> Result {
         let (chip, number, size) = (&self.chip, self.number, size_code(EAGER_BUFFER_SIZE));
         let first = number.saturating_mul(EAGER_BUFFERS);
-        for (buffer, index) in self.eager_buffers.iter().zip(first..usize::MAX) {
-            let page = buffer.dma_address() >> ARRAY_PAGE.ilog2();
-            chip.write(
-                RcvArray(index),
-                RcvArray::WRITE_ENABLE.mask()
-                    | RcvArray::BUF_SIZE.put(size)
-                    | RcvArray::ADDR.put(page),
-            );
+        let eager = first..first.saturating_add(EAGER_BUFFERS);
+        for (buffer, index) in self.eager_buffers.iter().zip(eager.clone()) {
+            csrs::set_buffer(chip, index, buffer.dma_address(), EAGER_BUFFER_SIZE);
         }
-        chip.write(
-            RcvEgrCtrl(number),
-            RcvEgrCtrl::EGR_BASE_INDEX.put(first / ARRAY_GROUP)
-                | RcvEgrCtrl::EGR_CNT.put(EAGER_BUFFERS / ARRAY_GROUP),
-        );
-        chip.write(RcvHdrAddr(number), self.rcvhdrq.dma_address());
-        chip.write(
-            RcvHdrCnt(number),
-            RcvHdrCnt::CNT.put(RCVHDRQ_ENTRIES / RCVHDRQ_GROUP),
-        );
-        chip.write(RcvHdrEntSize(number), ENTRY_SIZE.raw());
-        chip.write(RcvHdrSize(number), HEADER_DWORDS);
-        self.write_tail_address(TAIL);
+        let rcvhdrq = (self.address_of(0), RCVHDRQ_ENTRIES);
+        // A process can address any context of its peer, but cannot send with this job key.
+        csrs::set_up(chip, number, &eager, rcvhdrq, KERNEL_JOB_KEY);
+        chip.write(RcvHdrTailAddr(number), self.address_of(TAIL));
         io_write!(self.rcvhdrq, [try: TAIL], 0);
 
         // The chip starts its sequence again, so old entries could pass for new ones.
@@ -211,14 +199,11 @@ impl RcvContext {
         Ok(())
     }
 
-    /// Disables the context, which the chip wants done with tail updates on.
     pub(super) fn stop(&self) {
         let mut state = self.state.lock();
         (state.enabled, state.delivered_to) = (false, None);
         drop(state);
-        self.write_tail_address(DUMMY_TAIL);
-        self.chip
-            .write(RcvCtxtCtrl(self.number), RcvCtxtCtrl::TAIL_UPD.mask());
+        csrs::disable(&self.chip, self.number, self.dummy_tail());
     }
 
     pub(crate) fn moderation(&self) -> Moderation {

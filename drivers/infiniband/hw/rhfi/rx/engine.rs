@@ -9,13 +9,15 @@
 
 use super::context::{RcvContext, CTRL_CONTEXT, EAGER_BUFFERS};
 use crate::hw::Chip;
+use core::ops::Range;
 use kernel::{
     device::{Bound, Device},
+    dma::DmaAddress,
     prelude::*,
     sync::Arc,
 };
 use rhfi_chip::rxe::{
-    qp_map_index, RcvArrayCnt, RcvBthQp, RcvBypass, RcvContexts, RcvCtrl, RcvMulticast,
+    self, qp_map_index, RcvArrayCnt, RcvBthQp, RcvBypass, RcvContexts, RcvCtrl, RcvMulticast,
     RcvQpMapTable, RcvVl15, KDETH_QP_PREFIX, QP_MAP_LEN,
 };
 use rhfi_wire::{header16, Qpn, DWORD};
@@ -69,6 +71,20 @@ impl Rx {
     /// The contexts, by number.
     pub(crate) fn contexts(&self) -> &[RcvContext] {
         &self.contexts
+    }
+
+    /// The receive contexts and the entries of `RcvArray` that the kernel does not use.
+    pub(crate) fn unused(&self) -> Result<(Range<usize>, Range<usize>)> {
+        let used = self.contexts.len();
+        let contexts = (self.chip.checked_read(RcvContexts)? as usize).min(rxe::CONTEXTS);
+        let entries = self.chip.checked_read(RcvArrayCnt)? as usize;
+        Ok((used..contexts, used.saturating_mul(EAGER_BUFFERS)..entries))
+    }
+
+    /// Where any context may write its tail while it is being disabled, until the RXE is stopped.
+    pub(crate) fn dummy_tail(&self) -> Result<DmaAddress> {
+        let control = self.contexts.get(CTRL_CONTEXT);
+        control.map(RcvContext::dummy_tail).ok_or(ENODEV)
     }
 
     pub(crate) fn num_comp_vectors(&self) -> usize {

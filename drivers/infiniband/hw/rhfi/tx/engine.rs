@@ -3,12 +3,14 @@
 //! The transmit engine (TXE) as a whole: its start, its recovery, and who waits for it.
 
 use super::{
+    csrs::SendCtxtCsrs,
     iowait::{IoWait, IoWaitLists},
     loopback::Loopback,
-    pio::{PioStatus, SendContext},
+    pio::{PioStatus, SendContext, END_BLOCK, SEND_CONTEXTS},
     sdma::{DescqStatus, SdmaEngine, SDMA_ENGINES},
 };
 use crate::{fault::Faults, hw::Chip, stats::Stats};
+use core::ops::Range;
 use kernel::{
     device::{Bound, Device},
     new_mutex,
@@ -19,7 +21,7 @@ use kernel::{
 use rhfi_chip::{
     rxe::{RcvBthQp, KDETH_QP_PREFIX},
     sdma::{DescQw0, DescQw1},
-    txe::{self, SendBthQp, SendCtrl, SendDmaMemSize},
+    txe::{self, SendBthQp, SendContexts, SendCtrl, SendDmaMemSize, SendPioMemSize},
 };
 use rhfi_trace::trace;
 use rhfi_wire::{packet::Headers, Qpn, Vl, DWORD};
@@ -69,6 +71,13 @@ impl Tx {
         self.chip.device().as_ref()
     }
 
+    /// The send contexts and the blocks of PIO memory that the kernel does not use.
+    pub(crate) fn unused(&self) -> Result<(Range<usize>, Range<usize>)> {
+        let contexts = (self.chip.checked_read(SendContexts)? as usize).min(txe::CONTEXTS);
+        let blocks = self.chip.checked_read(SendPioMemSize)? as usize / txe::BLOCK;
+        Ok((SEND_CONTEXTS..contexts, END_BLOCK..blocks))
+    }
+
     fn close(&self) {
         self.contexts.iter().for_each(SendContext::close);
         self.engines.iter().for_each(SdmaEngine::close);
@@ -110,6 +119,16 @@ impl Tx {
     pub(crate) fn restart_send_context(&self, number: usize) -> Result {
         let _restarting = self.restarting.lock();
         self.contexts.get(number).ok_or(EINVAL)?.recover()
+    }
+
+    /// Empties and enables a process's send context, with `configure` in between.
+    pub(crate) fn restart_user_context(
+        &self,
+        context: &SendCtxtCsrs,
+        configure: impl FnOnce() -> Result,
+    ) -> Result {
+        let _restarting = self.restarting.lock();
+        context.restart(configure)
     }
 
     /// Empties and enables an SDMA engine that an error has halted.

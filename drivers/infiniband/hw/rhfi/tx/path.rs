@@ -26,13 +26,15 @@ const SDMA_HYSTERESIS: u8 = 16;
 /// Stands for a packet in an SDMA engine.
 #[derive(Clone, Copy)]
 pub(crate) struct DescIndex {
-    engine: usize,
+    pub(super) engine: usize,
     /// The number of the descriptor after the packet's last.
-    end: u64,
+    pub(super) end: u64,
 }
 
 impl DescIndex {
-    fn is_finished(self, tx: &Tx, iowait: impl FnOnce()) -> bool {
+    /// Whether the engine is done with the packet. If not, `iowait` is called before the interrupt
+    /// that tells of it can be handled.
+    pub(crate) fn is_finished(self, tx: &Tx, iowait: impl FnOnce()) -> bool {
         tx.engines
             .get(self.engine)
             .is_none_or(|engine| engine.has_finished(self.end, iowait))

@@ -2,7 +2,10 @@
 
 //! Send contexts, to which the CPU writes packets by programmed I/O (PIO).
 
-use super::txreq::{only_vl, send_checks, TxError, TxReq, QUEUES_PER_VL};
+use super::{
+    csrs::SendCtxtCsrs,
+    txreq::{only_vl, send_checks, TxError, TxReq, QUEUES_PER_VL},
+};
 use crate::hw::Chip;
 use kernel::{
     device::{Bound, Device},
@@ -14,7 +17,6 @@ use kernel::{
         barrier::{mb, Write},
         Arc, SpinLockIrq,
     },
-    time::Delta,
 };
 use rhfi_chip::{firmware::words, txe::*, REG_SIZE};
 use rhfi_wire::{packet::Headers, Vl};
@@ -32,8 +34,8 @@ const THRESHOLD: usize = BLOCKS / 4;
 const WORDS_PER_BLOCK: usize = BLOCK / REG_SIZE;
 /// hfi1 gives block 0 to no context.
 const FIRST_BLOCK: usize = 1;
-const INIT_TIMEOUT: Delta = Delta::from_millis(10);
-const HALT_TIMEOUT: Delta = Delta::from_millis(10);
+/// The first block that the kernel leaves to processes.
+pub(super) const END_BLOCK: usize = FIRST_BLOCK + SEND_CONTEXTS * BLOCKS;
 
 static_assert!((PBC_LEN + Headers::MAX_PACKET_LEN).div_ceil(BLOCK) <= BLOCKS - THRESHOLD);
 static_assert!(CreditReturn::COUNTER.max() as usize >= 2 * BLOCKS - 1);
@@ -60,8 +62,7 @@ pub(crate) struct PioStatus {
 /// A ring of blocks in the chip that sends on one VL.
 #[pin_data]
 pub(super) struct SendContext {
-    chip: Arc<Chip>,
-    number: usize,
+    csrs: SendCtxtCsrs,
     vl: Vl,
     /// A line for the [`CreditReturn`] of each context, since the chip may write all of it.
     credit_returns: Arc<Coherent<[u64]>>,
@@ -76,9 +77,7 @@ impl SendContext {
             chip.checked_read(SendContexts)?,
             chip.checked_read(SendPioMemSize)?,
         );
-        if contexts < SEND_CONTEXTS as u64
-            || memory < ((FIRST_BLOCK + SEND_CONTEXTS * BLOCKS) * BLOCK) as u64
-        {
+        if contexts < SEND_CONTEXTS as u64 || memory < (END_BLOCK * BLOCK) as u64 {
             dev_err!(
                 device,
                 "{contexts} send contexts with {memory} bytes are too few\n"
@@ -89,10 +88,14 @@ impl SendContext {
             Coherent::zeroed_slice(device, SEND_CONTEXTS * CREDIT_LINE, GFP_KERNEL)?;
         let credit_returns = &Arc::new(credit_returns, GFP_KERNEL)?;
         let context = |number: usize| {
+            let base = number.saturating_mul(BLOCKS).saturating_add(FIRST_BLOCK);
             try_pin_init!(Self {
-                chip: chip.clone(),
+                csrs: SendCtxtCsrs {
+                    chip: chip.clone(),
+                    number,
+                    blocks: base..base.saturating_add(BLOCKS),
+                },
                 vl: *Vl::ALL.get(number / QUEUES_PER_VL).ok_or(EINVAL)?,
-                number,
                 credit_returns: credit_returns.clone(),
                 state <- new_spinlock_irq!(State {
                     enabled: false,
@@ -109,77 +112,45 @@ impl SendContext {
         self.state.lock().enabled = false;
     }
 
-    fn ctrl(&self) -> SendCtxtCtrl {
-        let base = self
-            .number
-            .saturating_mul(BLOCKS)
-            .saturating_add(FIRST_BLOCK);
-        SendCtxtCtrl::BASE.put(base) | SendCtxtCtrl::DEPTH.put(BLOCKS)
-    }
-
     /// The first word of the context's line of `credit_returns`.
     fn credit_line(&self) -> usize {
-        self.number.saturating_mul(CREDIT_LINE)
+        self.csrs.number.saturating_mul(CREDIT_LINE)
     }
 
     fn credit_word(&self) -> usize {
-        self.credit_line() | (self.number % CREDIT_LINE)
+        self.credit_line() | (self.csrs.number % CREDIT_LINE)
     }
 
     /// Disables the context, which has been closed.
     pub(super) fn disable(&self) {
-        self.chip
-            .write_flushed(SendCtxtCtrl(self.number), self.ctrl());
+        self.csrs.disable();
     }
 
-    /// Restarts a context that has failed, once it has halted. Its error can come before that.
+    /// Restarts a context that has failed.
     pub(super) fn recover(&self) -> Result {
         // A restart of all contexts may have come first.
-        if self.chip.checked_read(SendCtxtErrStatus(self.number))? == SendCtxtErrStatus::ZERO {
-            return Ok(());
+        match self.csrs.await_failure()? {
+            true => self.restart(),
+            false => Ok(()),
         }
-        self.chip.wait_or_go_on(
-            "a send context to halt",
-            SendCtxtStatus(self.number),
-            HALT_TIMEOUT,
-            |status| SendCtxtStatus::HALTED.get(status),
-        )?;
-        self.restart()
     }
 
     /// Empties and enables the context.
     pub(super) fn restart(&self) -> Result {
-        let (chip, number) = (&self.chip, self.number);
+        let (chip, number) = (&self.csrs.chip, self.csrs.number);
         self.close();
-        self.disable();
-        // Only a context that is disabled lets go of its errors.
-        chip.write(SendCtxtErrClear(number), u64::MAX);
-
-        io_write!(*self.credit_returns, [try: self.credit_word()], 0);
-        let line = self.credit_line().saturating_mul(REG_SIZE) as u64;
-        chip.write(
-            SendCtxtCreditReturnAddr(number),
-            self.credit_returns.dma_address().wrapping_add(line),
-        );
-        chip.write(SendCtxtCreditCtrl(number), Self::credit_ctrl(false));
-        chip.write(SendCtxtCheckVl(number), only_vl(self.vl));
-        chip.write(SendCtxtCheckEnable(number), send_checks());
-
-        chip.write(
-            SendPioInitCtxt,
-            SendPioInitCtxt::SINGLE_CTXT_INIT.mask() | SendPioInitCtxt::CTXT_NUM.put(number),
-        );
-        let status = chip.wait("a send context", SendPioInitCtxt, INIT_TIMEOUT, |status| {
-            !SendPioInitCtxt::IN_PROGRESS.get(status)
+        self.csrs.restart(|| {
+            io_write!(*self.credit_returns, [try: self.credit_word()], 0);
+            let line = self.credit_line().saturating_mul(REG_SIZE) as u64;
+            chip.write(
+                SendCtxtCreditReturnAddr(number),
+                self.credit_returns.dma_address().wrapping_add(line),
+            );
+            chip.write(SendCtxtCreditCtrl(number), Self::credit_ctrl(false));
+            chip.write(SendCtxtCheckVl(number), only_vl(self.vl));
+            chip.write(SendCtxtCheckEnable(number), send_checks());
+            Ok(())
         })?;
-        if SendPioInitCtxt::INIT_ERR.get(status) {
-            dev_err!(chip.device(), "send context {number} does not start\n");
-            return Err(EIO);
-        }
-        chip.write_flushed(
-            SendCtxtCtrl(number),
-            self.ctrl() | SendCtxtCtrl::ENABLE.mask(),
-        );
 
         let state = &mut *self.state.lock();
         state.enabled = true;
@@ -205,7 +176,7 @@ impl SendContext {
         PioStatus {
             vl: self.vl,
             enabled: state.enabled,
-            ctrl: self.ctrl(),
+            ctrl: self.csrs.ctrl(),
             fill: state.fill,
             credits: self.credit_return().unwrap_or_default(),
         }
@@ -229,8 +200,10 @@ impl SendContext {
         }
         iowait();
         // Credits that came back before the chip saw this write are found by the second look.
-        self.chip
-            .write_flushed(SendCtxtCreditCtrl(self.number), Self::credit_ctrl(true));
+        self.csrs.chip.write_flushed(
+            SendCtxtCreditCtrl(self.csrs.number),
+            Self::credit_ctrl(true),
+        );
         within_limit()?.then_some(()).ok_or(TxError::Full)
     }
 
@@ -260,9 +233,9 @@ impl SendContext {
         // If the QP's next packet goes by SDMA, it has to know that this one has left.
         let pbc = commit() | Pbc::CREDIT_RETURN.put(self.vl != Vl::VL15);
         let mut contents = Iterator::chain([pbc.raw()].into_iter(), words::<REG_SIZE>(bytes));
-        let window = self.number.saturating_mul(PIO_WINDOW);
+        let window = self.csrs.number.saturating_mul(PIO_WINDOW);
         let fill = &mut state.fill;
-        let copied = self.chip.pio_buffers.try_access_with(|io| {
+        let copied = self.csrs.chip.pio_buffers.try_access_with(|io| {
             for index in 0..blocks {
                 let sop = if index == 0 { START_OF_PACKET } else { 0 };
                 let block = window | sop | (*fill as usize % BLOCKS).saturating_mul(BLOCK);
@@ -284,7 +257,9 @@ impl SendContext {
     /// Switches the credit interrupt off, until a QP next has to wait.
     pub(super) fn disable_credit_intr(&self) {
         let _state = self.state.lock();
-        self.chip
-            .write(SendCtxtCreditCtrl(self.number), Self::credit_ctrl(false));
+        self.csrs.chip.write(
+            SendCtxtCreditCtrl(self.csrs.number),
+            Self::credit_ctrl(false),
+        );
     }
 }

@@ -8,7 +8,7 @@ pub(crate) use descq::DescqStatus;
 pub(super) use descq::Submitted;
 
 use super::txreq::{only_vl, send_checks, TxError, TxReq, QUEUES_PER_VL};
-use crate::hw::Chip;
+use crate::hw::{irq, Chip};
 use core::time::Duration;
 use descq::Descq;
 use kernel::{
@@ -18,7 +18,9 @@ use kernel::{
     sync::{Arc, SpinLockIrq},
     time::Delta,
 };
+use rdma::SgeSegment;
 use rhfi_chip::{
+    irq::IrqSource,
     sdma::{
         DescQw0, DescQw1, SendDmaCheckEnable, SendDmaCheckVl, SendDmaCtrl, SendDmaMemory,
         SendDmaStatus, SendDmaTail,
@@ -120,7 +122,10 @@ impl SdmaEngine {
             chip.stop_dma();
         }
         let descq = &mut *self.descq.lock();
-        descq.flush();
+        if descq.flush() {
+            // Whoever waits for the packets that have been dropped is woken as if they had left.
+            irq::force(chip, IrqSource::SdmaDone(number));
+        }
         stopped?;
         descq.open();
         chip.write(
@@ -156,6 +161,16 @@ impl SdmaEngine {
                 iowait();
             }
         })
+    }
+
+    /// Adds a process's packet to the descq, where it waits for [`Self::ring_doorbell`], and returns
+    /// the number of the descriptor after its last.
+    pub(super) fn submit_for_user<'a>(
+        &self,
+        header: &[u8],
+        payload: impl Iterator<Item = SgeSegment<'a>> + Clone,
+    ) -> Result<u64, TxError> {
+        self.descq.lock().submit_for_user(header, payload)
     }
 
     /// Tells the chip of the descriptors that have been added.

@@ -34,8 +34,8 @@ listed! {
     c"board_id" => |_, out| Ok(writeln!(out, "{BOARD_ID}")?),
     c"boardversion" => boardversion,
     c"hw_rev" => hw_rev,
-    c"nctxts" => user_contexts,
-    c"nfreectxts" => user_contexts,
+    c"nctxts" => |device, out| Ok(writeln!(out, "{}", device.path.stats.user_contexts.get())?),
+    c"nfreectxts" => nfreectxts,
     c"serial" => serial,
     c"tempsense" => tempsense,
 }
@@ -72,9 +72,13 @@ fn hw_rev(device: &IbDevice, out: &mut dyn Write) -> Result {
     )?)
 }
 
-/// The contexts for PSM, of which there are none.
-fn user_contexts(_device: &IbDevice, out: &mut dyn Write) -> Result {
-    Ok(writeln!(out, "0")?)
+fn nfreectxts(device: &IbDevice, out: &mut dyn Write) -> Result {
+    let stats = &device.path.stats;
+    let free = stats
+        .user_contexts
+        .get()
+        .saturating_sub(stats.open_contexts.get());
+    Ok(writeln!(out, "{free}")?)
 }
 
 /// The serial number is bits 38:35 and 23:0 of the GUID: hfi1 `hfi1_init_dd`.

@@ -53,6 +53,16 @@ const ROWS: &[Row<Source>] = &[
     row(&[c"RxICrcErr,32"], Csr(RxeCounter::IcrcErrors.reg())),
     row(&[c"RxEbpCnt,32"], Csr(RxeCounter::BadPackets.reg())),
     row(&[c"RxCtxEgrS,32"], Csr(RxeCounter::EagerStalls.reg())),
+    row(&[c"RxTIDFullEr,32"], Csr(RxeCounter::TidFull.reg())),
+    row(&[c"RxTIDInvalid,32"], Csr(RxeCounter::TidInvalid.reg())),
+    row(
+        &[c"RxTidFLGMs,32"],
+        Csr(RxeCounter::FlowGenMismatches.reg()),
+    ),
+    row(
+        &[c"RxTidFLSMs,32"],
+        Csr(RxeCounter::FlowSeqMismatches.reg()),
+    ),
     row(
         &[c"CcePciTrSt,32", c"CcePioWrSt,32", c"CcePciCrSt,32"],
         Csrs(CceCounter32, 0),
@@ -61,6 +71,7 @@ const ROWS: &[Row<Source>] = &[
     row(&[c"CceSdmaInt,32"], Csr(IntCounter::Sdma.reg())),
     row(&[c"CceMiscInt,32"], Csr(IntCounter::Misc.reg())),
     row(&[c"CceRcvAvInt,32"], Csr(IntCounter::RcvAvail.reg())),
+    row(&[c"CceRcvUrgInt,32"], Csr(IntCounter::RcvUrgent.reg())),
     row(&[c"CceSndCrInt,32"], Csr(IntCounter::SendCredit.reg())),
     row(&[c"DcUnctblErr"], Csr(DccErrUncorrectableCnt)),
     row(&[c"DcRecvErr"], Csr(DccErrPortRcvErrCnt)),

@@ -6,6 +6,10 @@
 //! has left even after a restart. Each has a slot of coherent memory, which holds the PBC and the
 //! headers of a packet that starts with it, and the payload too if that fits. A longer payload is
 //! read where it is, unless its owner could take it back first. Then it is copied to further slots.
+//!
+//! Processes and QPs share a descq, and neither can keep the other out of it: see [`user`].
+
+mod user;
 
 use crate::{
     hw::Chip,
@@ -34,6 +38,7 @@ use rhfi_chip::{
 };
 use rhfi_verbs::Denied;
 use rhfi_wire::{packet::Headers, FLIT};
+use user::UserShare;
 
 /// The descriptors of a descq.
 const LEN: usize = 512;
@@ -109,6 +114,7 @@ pub(super) struct Descq {
     /// While there are descriptors: the `head` that was last seen, and since when.
     last_progress: Option<(u64, Duration)>,
     times_full: u64,
+    users: UserShare,
 }
 
 /// The place of descriptor `number` in the descq.
@@ -132,6 +138,7 @@ impl Descq {
             interrupt_due: false,
             last_progress: None,
             times_full: 0,
+            users: UserShare::default(),
         })
     }
 
@@ -161,15 +168,19 @@ impl Descq {
         self.open = false;
     }
 
-    /// Counts every descriptor as finished, closes the descq, and goes on from index 0.
-    pub(super) fn flush(&mut self) {
+    /// Counts every descriptor as finished, closes the descq, and goes on from index 0. Says whether
+    /// any had not been.
+    pub(super) fn flush(&mut self) -> bool {
+        let dropped = self.head != self.tail;
         self.advance_head(self.tail);
         let start = self.tail.next_multiple_of(CYCLE);
         (self.head, self.published, self.tail, self.open) = (start, start, start, false);
+        dropped
     }
 
     fn advance_head(&mut self, head: u64) {
         (self.head..head).for_each(|number| self.mappings.unmap(index(number)));
+        self.users.release(self.head..head);
         self.head = head;
     }
 
@@ -200,7 +211,8 @@ impl Descq {
     }
 
     pub(super) fn has_room(&mut self) -> bool {
-        self.has_finished(self.tail.saturating_sub((LEN - MAX_DESC - 1) as u64))
+        let limit = (LEN - MAX_DESC - 1).saturating_sub(self.users.reserve());
+        self.has_finished(self.tail.saturating_sub(limit as u64))
     }
 
     /// For how long the engine has been seen to have descriptors and finish none.
@@ -316,6 +328,12 @@ impl Descq {
         }
     }
 
+    /// Takes back the descriptors from `first` on, of a packet that could not be finished.
+    fn take_back(&mut self, first: u64) {
+        (first..self.tail).for_each(|number| self.mappings.unmap(index(number)));
+        self.tail = first;
+    }
+
     /// Writes the descriptors of a packet. `commit` gives its PBC once there is room.
     pub(super) fn submit<D: rdma::Driver>(
         &mut self,
@@ -351,8 +369,7 @@ impl Descq {
         if let Err(error) =
             pushed.and_then(|()| long.map_or(Ok(()), |_| self.push_payload(req, left)))
         {
-            (first..self.tail).for_each(|number| self.mappings.unmap(index(number)));
-            self.tail = first;
+            self.take_back(first);
             return Err(error);
         }
         let lent = long.filter(|_| req.outlasts_dma());

@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A process's packet on its way to an SDMA engine.
+
+use super::{
+    engine::Doorbells,
+    path::DescIndex,
+    txreq::{TxError, QUEUES_PER_VL},
+};
+use rdma::SgeSegment;
+use rhfi_wire::Vl;
+
+/// A packet whose headers have been checked. The engines check little of it themselves.
+pub(crate) struct UserPacket<'a, S> {
+    pub(crate) vl: Vl,
+    /// Its PBC and its headers.
+    pub(crate) header: &'a [u8],
+    /// The segments of its payload, without the padding.
+    pub(crate) payload: S,
+}
+
+impl<'a, 'p, S: Iterator<Item = SgeSegment<'p>> + Clone> UserPacket<'a, S> {
+    /// Gives the packet to the engine of its VL that `affinity` chooses. The payload is in use until
+    /// the index has finished, which an interrupt tells of. One also follows [`TxError::Full`].
+    pub(crate) fn send(
+        self,
+        doorbells: &mut Doorbells<'_>,
+        affinity: usize,
+    ) -> Result<DescIndex, TxError> {
+        let engine = usize::from(self.vl.get())
+            .saturating_mul(QUEUES_PER_VL)
+            .saturating_add(affinity % QUEUES_PER_VL);
+        let sdma = doorbells.tx.engines.get(engine).ok_or(TxError::Stopped)?;
+        doorbells.add(engine);
+        let end = sdma.submit_for_user(self.header, self.payload)?;
+        Ok(DescIndex { engine, end })
+    }
+}
