@@ -36,7 +36,7 @@ impl IoVec {
 
     /// Its number of bytes.
     pub fn size(&self) -> usize {
-        self.0.iov_len as usize
+        self.0.iov_len
     }
 
     /// Copies from its bytes.

@@ -182,7 +182,7 @@ impl UserMemory {
     /// Writes the word at `offset`, which must be aligned. It shows whole, and after all that this
     /// thread has done so far. Registers are refused.
     pub fn store(&self, offset: usize, value: u64) -> Result {
-        (offset % size_of::<u64>() == 0)
+        (offset.checked_rem(size_of::<u64>()) == Some(0))
             .then_some(())
             .ok_or(EINVAL)?;
         smp_mb(Full);

@@ -116,10 +116,8 @@ impl Backing {
             Self::Dma(buffers) => {
                 let (buffer, offset) = Self::dma_buffer(buffers, offset)?;
                 // SAFETY: By the invariant of `DmaPages`, which are never high memory.
-                (
-                    unsafe { bindings::kernel_ext_page_address(buffer.page) },
-                    offset,
-                )
+                let start = unsafe { bindings::kernel_ext_page_address(buffer.page) };
+                (start, offset)
             }
             Self::Virtual(pages) => (pages.0, offset),
             Self::Io { .. } => return None,
@@ -137,17 +135,13 @@ impl Backing {
             Self::Dma(buffers) => {
                 let (buffer, offset) = Self::dma_buffer(buffers, offset)?;
                 // SAFETY: By the invariant of `DmaPages`.
-                (
-                    unsafe { bindings::kernel_ext_page_to_pfn(buffer.page) },
-                    offset,
-                )
+                let first = unsafe { bindings::kernel_ext_page_to_pfn(buffer.page) };
+                (first, offset)
             }
             Self::Virtual(pages) => {
+                let address = pages.0.wrapping_byte_add(offset);
                 // SAFETY: By this function's requirements, the address is within the allocation.
-                (
-                    unsafe { bindings::vmalloc_to_pfn(pages.0.wrapping_byte_add(offset)) },
-                    0,
-                )
+                (unsafe { bindings::vmalloc_to_pfn(address) }, 0)
             }
             Self::Io { first_pfn, .. } => (*first_pfn, offset),
         };

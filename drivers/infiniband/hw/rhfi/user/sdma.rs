@@ -29,7 +29,7 @@ use rhfi_psm::{
 };
 use rhfi_transport::PortParams;
 
-static_assert!(RING_LEN * size_of::<Completion>() <= PAGE_SIZE);
+static_assert!(size_of::<[Completion; RING_LEN]>() <= PAGE_SIZE);
 
 const CLOSE_PAUSE: Delta = Delta::from_micros(200);
 
