@@ -3,7 +3,7 @@
 #
 # Each allocation that the driver makes fails in turn.
 #
-# debug: --sm rhfi
+# debug: --sm rhfi --psm --params num_user_contexts=2
 
 address=0000:02:00.0
 
@@ -26,6 +26,13 @@ test_in_making_objects() {
 	verbs_check allocations >/tmp/counts
 	cat /tmp/counts
 	shows '^([5-9]|[1-9][0-9]+) allocations in ibv_create_qp' cat /tmp/counts
+}
+
+test_in_a_user_context() {
+	context_check allocations >/tmp/counts
+	cat /tmp/counts
+	shows '^[3-9][0-9] allocations in ASSIGN_CTXT' cat /tmp/counts
+	lacks '^0 allocations' cat /tmp/counts
 }
 
 test_in_the_probe() {

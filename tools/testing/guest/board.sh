@@ -17,7 +17,7 @@ set_up() {
 }
 
 tear_down() {
-	modprobe --remove --all rhfi hfi1
+	modprobe --remove rhfi
 	rm -f /lib/firmware/hfi1_platform.dat
 	put /sys/bus/pci/drivers_autoprobe 1
 }
@@ -118,6 +118,7 @@ test_heat_stops_both_hfis_and_fails_a_probe() {
 	await INIT
 }
 
+# This comes last and leaves hfi1 loaded, since that reads freed memory when its second device goes.
 test_hfi1_shares_the_asic_too() {
 	labctl link hfi1_0 down
 	labctl module hfi1_1 copper

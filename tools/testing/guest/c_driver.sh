@@ -49,7 +49,7 @@ test_the_kernel_logs_are_clean() {
 }
 
 test_what_is_not_modelled_has_a_name() {
-	shows RcvTidFlowTable figure guest0 .unmodelled
+	shows RcvPartitionKey figure guest0 .unmodelled
 	is '' figure guest0 '.unmodelled[] | select(contains(" "))'
 }
 

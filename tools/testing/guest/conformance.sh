@@ -4,6 +4,7 @@
 # Both drivers go through the same life on the same adapters, and what they do is compared.
 #
 # lab: --driver none
+# not for KASAN: hfi1_unregister_ib_device() frees the names that the second device still uses
 
 adapters=(hfi1_0 hfi1_1)
 

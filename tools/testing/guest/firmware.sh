@@ -8,7 +8,7 @@
 discrete=0000:01:00.0
 
 tear_down() {
-	modprobe --remove --all rhfi hfi1
+	modprobe --remove rhfi
 	cp /rhfi/build/firmware/* /lib/firmware
 }
 
@@ -36,8 +36,6 @@ test_the_images_are_not_the_stand_ins() {
 
 test_rhfi_loads_them() { trains rhfi; }
 
-test_hfi1_loads_them() { trains hfi1 num_user_contexts=0; }
-
 # The offsets are in the modulus, the signature, R², μ and the code.
 test_a_wrong_bit_fails_the_probe_of_rhfi() {
 	local name offset
@@ -59,4 +57,8 @@ test_a_wrong_bit_fails_the_probe_of_hfi1() {
 	modprobe hfi1 num_user_contexts=0
 	shows '8051 firmware authorization failed' dmesg
 	test ! -e "/sys/bus/pci/devices/$discrete/driver"
+	rmmod hfi1
 }
+
+# This comes last and leaves hfi1 loaded, since that reads freed memory when its second device goes.
+test_hfi1_loads_them() { trains hfi1 num_user_contexts=0; }

@@ -135,4 +135,4 @@ void check_pio_forgeries(void), check_pkeys(void), check_sdma_forgeries(void), c
 void check_mappings(void), check_own_pages(void), check_fresh_pages(void), check_job_keys(void);
 void check_sharing(void), check_tids(void), check_pin_limit(void), check_requests_in_flight(void);
 void check_info(void), check_all_contexts(void), check_link_down(void), check_unbind(void);
-void check_exchange(void), misbehave(void);
+void check_allocations(void), check_exchange(void), misbehave(void);

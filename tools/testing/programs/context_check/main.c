@@ -25,6 +25,7 @@ int main(int argc, char **argv)
 		void (*run)(void);
 	} checks[] = {
 		{ "all_contexts", check_all_contexts },
+		{ "allocations", check_allocations },
 		{ "exchange", check_exchange },
 		{ "fresh_pages", check_fresh_pages },
 		{ "info", check_info },
