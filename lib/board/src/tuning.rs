@@ -181,6 +181,14 @@ impl Tuning {
         }
         qsfp::enable_tx(bus, true)
     }
+
+    /// Whether `module` has been reset since [`Self::configure`], and so gives no light. One that needs
+    /// no more than the lowest power does, and only fails to train.
+    pub fn is_lost(&self, bus: &mut impl Bus, module: &SerialId) -> Result<bool, NoAnswer> {
+        Ok(self.presets.is_some()
+            && module.power_class() > 1
+            && get(bus, lower::POWER_CONTROL)? & lower::POWER_OVERRIDE == 0)
+    }
 }
 
 fn power_up(bus: &mut impl Bus, power_class: u8) -> Result<(), NoAnswer> {

@@ -56,6 +56,12 @@ test_the_flr_of_one_hfi_costs_the_other_only_a_bounce() {
 	put /sys/bus/pci/drivers/rhfi/unbind "${addresses[0]}"
 	put /sys/bus/pci/drivers/rhfi/bind "${addresses[0]}"
 	await INIT
+	# This time the other's module has been set up again before it is reset.
+	put /sys/bus/pci/drivers/rhfi/unbind "${addresses[0]}"
+	await DOWN
+	eventually is Polling figure hfi1_1 .link
+	put /sys/bus/pci/drivers/rhfi/bind "${addresses[0]}"
+	await INIT
 	log_is_clean
 }
 

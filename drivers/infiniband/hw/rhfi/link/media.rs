@@ -185,8 +185,18 @@ impl Media {
             (self.failures, self.outcome) = (0, None);
         } else if events.attention && self.module.is_some() {
             self.report_alarms();
+            return self.has_lost_settings();
         }
         events.presence && matters
+    }
+
+    /// The probe of the ASIC's other HFI resets this module too. A port that is Polling learns of that
+    /// only from the module, which interrupts when it has started again.
+    fn has_lost_settings(&self) -> bool {
+        let (Some(Ok(tuning)), Some(module)) = (&self.outcome, &self.module) else {
+            return false;
+        };
+        qsfp::with_bus(&self.chip, |bus| tuning.is_lost(bus, module)).unwrap_or(false)
     }
 
     /// The statuses are those of hfi1's `__subn_get_opa_cable_info`.
