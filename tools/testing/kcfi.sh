@@ -92,6 +92,19 @@ test_each_callback_of_a_debugfs_listing_has_its_c_type() {
 	sed -E 's/\w+ (\w+)/c_\1 <kernel_ext::debugfs::listing::Binding<.*>>::\1/' callbacks | same_hashes
 }
 
+test_each_callback_of_a_device_node_has_its_c_type() {
+	printf '%s\n' 'file_operations '{open,release,unlocked_ioctl,mmap,poll,write_iter} \
+		'vm_operations_struct '{open,close,fault} >callbacks
+	is "$(wc -l <callbacks)" eval "cat $src/rust/kernel_ext/{chrdev,user_memory/vma}.rs | grep -c 'extern \"C\"'"
+	{
+		echo '#include <linux/mm.h>'
+		sed -E 's/(\w+) (\w+)/typeof(*((struct \1 *)0)->\2) \1_\2; void *use_\1_\2 = \1_\2;/' callbacks
+	} | c_hashes >c
+	{ rust_hashes rhfi_leaky.o && rust_hashes rust/kernel_ext/lib.o; } >rust
+	sed -E -e 's/(file_\w+) ((unlocked_)?(\w+))/\1_\2 <kernel_ext::chrdev::Callbacks<.*>>::\4/' \
+		-e 's/(vm_\w+) (\w+)/\1_\2 <kernel_ext::user_memory::vma::View>::\2/' callbacks | same_hashes
+}
+
 test_each_export_of_dimlib_has_its_c_type() {
 	# The export before the #else is a C function.
 	sed -n '/^#else/,$p' $src/rust/dim/exports.c >exports.c

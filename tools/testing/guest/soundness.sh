@@ -98,3 +98,26 @@ test_forgotten_resources_of_a_pci_function_end_at_the_unbind() {
 	is '' held_resources
 	log_is_clean
 }
+
+test_forgotten_memory_is_taken_from_a_process_at_the_unbind() {
+	local status=0
+	put $adapter/driver_override rhfi_leaky
+	modprobe rhfi_leaky
+	is 1 mappings
+	python3 -u - $adapter/driver/unbind $address >/tmp/output <<-END || status=$?
+		import fcntl, mmap, os, pathlib, sys
+		file = os.open("/dev/rhfi_leaky", os.O_RDWR)
+		page = mmap.mmap(file, mmap.PAGESIZE, prot=mmap.PROT_READ)
+		fcntl.ioctl(file, 0)
+		print(chr(page[0]))
+		pathlib.Path(sys.argv[1]).write_text(sys.argv[2])
+		try: fcntl.ioctl(file, 0)
+		except OSError as error: print(error.strerror)
+		print(page[0])
+	END
+	is $'!\nNo such device' cat /tmp/output
+	holds "$status == 128 + $(kill -l BUS)"
+	is 0 mappings
+	test ! -e /dev/rhfi_leaky
+	log_is_clean
+}

@@ -1,24 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! A PCI driver that does in safe code what it should not: it forgets its function, its BAR window,
-//! its interrupt and its debugfs files.
+//! its interrupt, its debugfs files, its device node and the DMA memory that processes map.
 
 use core::mem;
 use kernel::{
     device::Core,
     dma::DmaMask,
     driver::Registration,
+    fs::File as OpenFile,
     irq::{IrqReturn, ThreadedHandler},
+    page::PAGE_SIZE,
     pci,
     prelude::*,
     str::CString,
-    sync::Arc,
+    sync::{poll::PollTable, Arc},
     InPlaceModule,
 };
 use kernel_ext::{
+    chrdev::{self, FileOperations, IoVec, Readiness},
     debugfs::{File, Layout, Tree},
     msix::Vectors,
     pci::{Caching, Function, Window},
+    scope::Scope,
+    user_memory::{Mapping, UserMemory},
 };
 
 const NAME: &CStr = c"rhfi_leaky";
@@ -34,6 +39,34 @@ struct Handler;
 impl ThreadedHandler for Handler {
     fn handle_threaded(&self) -> IrqReturn {
         IrqReturn::Handled
+    }
+}
+
+/// A file that can only be mapped.
+struct Page(Arc<UserMemory>);
+
+impl FileOperations for Page {
+    type Device = UserMemory;
+    type Module = LocalModule;
+
+    fn open(memory: &Arc<UserMemory>) -> impl PinInit<Self, Error> {
+        Ok(Self(memory.clone()))
+    }
+
+    fn ioctl(&self, _command: u32, _argument: UserPtr) -> Result {
+        self.0.store(0, b'!'.into())
+    }
+
+    fn mmap(&self, _offset: u64) -> Result<Mapping> {
+        Ok(self.0.read_only())
+    }
+
+    fn poll(&self, _file: &OpenFile, _table: PollTable<'_>) -> Readiness {
+        Readiness::Idle
+    }
+
+    fn writev(&self, _vectors: &[IoVec]) -> Result<usize> {
+        Err(EINVAL)
     }
 }
 
@@ -73,6 +106,15 @@ impl pci::Driver for PciDriver {
             pdev.as_ref(),
             &layout,
             Arc::new((), GFP_KERNEL)?,
+        )?);
+        let scope = Scope::new(pdev.as_ref())?;
+        let memory = Arc::new(UserMemory::for_dma(&scope, 1, PAGE_SIZE)?, GFP_KERNEL)?;
+        mem::forget((scope, memory.clone()));
+        mem::forget(chrdev::Registration::<Page>::new(
+            pdev.as_ref(),
+            NAME,
+            0o600,
+            memory,
         )?);
         Ok(())
     }
