@@ -249,6 +249,14 @@ cm_pair() {
 	wait $!
 }
 
+# crosses BYTES COMMAND...: the command works, and hfi1_0 sends that much, most of it not for IPoIB.
+crosses() {
+	local words ip
+	words=$(counter hfi1_0 TxWords) ip=$(get /sys/class/net/ib0/statistics/tx_bytes)
+	"${@:2}"
+	holds "4 * ($(counter hfi1_0 TxWords) - $words) - ($(get /sys/class/net/ib0/statistics/tx_bytes) - $ip) >= $1"
+}
+
 # Waits until both ends of hfi1_0's cable are Active.
 await_both() {
 	find_far_end
