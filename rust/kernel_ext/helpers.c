@@ -151,17 +151,19 @@ void kernel_ext_unmap_pages(struct device *device, dma_addr_t address, size_t si
 	dma_unmap_page_attrs(device, address, size, DMA_FROM_DEVICE, DMA_ATTR_REQUIRE_COHERENT);
 }
 
-/* The pages come zeroed. */
+/* dma_alloc_pages() would not refuse a device that needs syncs, which a process cannot make. */
 struct page *kernel_ext_alloc_dma_pages(struct device *device, size_t size, dma_addr_t *address)
 {
-	gfp_t flags = GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
-	struct page *first = dma_alloc_pages(device, size, address, DMA_BIDIRECTIONAL, flags);
+	gfp_t flags = GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
+	struct page *first = alloc_pages_node(dev_to_node(device), flags, get_order(size));
 
 	if (!first)
-		return ERR_PTR(-ENOMEM);
-	if (dma_need_sync(device, *address)) {
-		kernel_ext_free_dma_pages(device, size, first, *address);
-		return ERR_PTR(-EOPNOTSUPP);
+		return NULL;
+	*address = dma_map_page_attrs(device, first, 0, size, DMA_BIDIRECTIONAL,
+				      DMA_ATTR_REQUIRE_COHERENT);
+	if (dma_mapping_error(device, *address)) {
+		__free_pages(first, get_order(size));
+		return NULL;
 	}
 	return first;
 }
@@ -169,7 +171,8 @@ struct page *kernel_ext_alloc_dma_pages(struct device *device, size_t size, dma_
 void kernel_ext_free_dma_pages(struct device *device, size_t size, struct page *first,
 			       dma_addr_t address)
 {
-	dma_free_pages(device, size, first, address, DMA_BIDIRECTIONAL);
+	dma_unmap_page_attrs(device, address, size, DMA_BIDIRECTIONAL, DMA_ATTR_REQUIRE_COHERENT);
+	__free_pages(first, get_order(size));
 }
 
 void *kernel_ext_vzalloc_accounted(size_t size)

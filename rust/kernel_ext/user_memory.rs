@@ -131,7 +131,7 @@ impl UserMemory {
 
     /// `count` buffers of `len` bytes each, which the scope's device may read and write.
     ///
-    /// It fails with `EOPNOTSUPP` where the device's DMA is not coherent.
+    /// It fails where the device's DMA is not coherent, or would take a bounce buffer.
     pub fn for_dma(scope: &Scope, count: usize, len: usize) -> Result<Self> {
         let allocate = |device: &Device<Bound>| {
             let mut buffers = KVec::with_capacity(count, GFP_KERNEL_ACCOUNT)?;

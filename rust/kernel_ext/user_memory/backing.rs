@@ -21,7 +21,8 @@ use kernel::{
 ///
 /// # Invariants
 ///
-/// This owns `len` bytes at `page` from `dma_alloc_pages`, and is dropped while `device` is bound.
+/// This owns `len` bytes at `page` and their mapping at `address`, and is dropped while `device`
+/// is bound.
 pub(super) struct DmaPages {
     device: ARef<Device>,
     page: *mut bindings::page,
@@ -38,9 +39,11 @@ impl DmaPages {
     pub(super) unsafe fn new(device: &Device<Bound>, len: usize) -> Result<Self> {
         let mut address = 0;
         // SAFETY: The device is bound.
-        let page = kernel::error::from_err_ptr(unsafe {
-            bindings::kernel_ext_alloc_dma_pages(raw_device(device), len, &mut address)
-        })?;
+        let page =
+            unsafe { bindings::kernel_ext_alloc_dma_pages(raw_device(device), len, &mut address) };
+        if page.is_null() {
+            return Err(ENOMEM);
+        }
         // INVARIANT: By this function's requirements.
         Ok(Self {
             device: device.into(),
