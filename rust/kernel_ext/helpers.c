@@ -36,6 +36,11 @@ void kernel_ext_dump_stack(void)
 	dump_stack();
 }
 
+void kernel_ext_dbg(struct device *device, const void *message)
+{
+	dev_dbg(device, "%pA\n", message);
+}
+
 void kernel_ext_host_name(char *name, size_t size)
 {
 	strscpy(name, init_utsname()->nodename, size);

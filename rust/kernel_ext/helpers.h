@@ -15,6 +15,7 @@ struct dentry *kernel_ext_fault_dir(const char *name, struct dentry *parent,
 				    struct fault_attr *attr);
 u32 kernel_ext_random_below(u32 bound);
 void kernel_ext_dump_stack(void);
+void kernel_ext_dbg(struct device *device, const void *message);
 void kernel_ext_host_name(char *name, size_t size);
 
 struct dentry *kernel_ext_debugfs_lookup(const char *name);

@@ -27,6 +27,7 @@ pub mod cpu;
 pub mod cred;
 pub mod debugfs;
 pub mod fault;
+pub mod log;
 pub mod msix;
 pub mod param;
 pub mod pci;

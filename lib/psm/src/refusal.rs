@@ -32,7 +32,7 @@ refusals! {
     Vl "the VL is not an operational data VL, or not that of the SC",
     Opcode "the opcode is below 0xc0",
     NotKdeth "the packet is not a local KDETH packet",
-    Pbc "the PBC has a test, bypass or reserved bit",
+    Pbc "the PBC has a test or bypass bit",
     Header "the first vector is too short, or the kind of request is unknown",
     Vectors "the request has too many or too few vectors, or an empty one",
     CompletionIndex "the completion index is beyond the ring",

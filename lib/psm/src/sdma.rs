@@ -138,11 +138,12 @@ impl Head {
         data_len: usize,
         tids: &[u8],
     ) -> Result<Packets, Refusal> {
-        // These are dropped: an engine has no PIO credits, and no sender may slow the others down.
-        let harmless = Pbc::CREDIT_RETURN.mask()
-            | Pbc::INSERT_HCRC.mask()
-            | Pbc::STATIC_RATE_CONTROL_COUNT.mask();
-        let allowed = harmless | Pbc::LENGTH_DWS.mask() | Pbc::VL.mask() | Pbc::SC4.mask();
+        // Other bits but the VL and the SC are dropped: an engine has no PIO credits, no
+        // sender may slow the others down, and libpsm2 leaves the top bits uninitialized.
+        let forbidden = Pbc::TEST_BAD_ICRC.mask()
+            | Pbc::TEST_EBP.mask()
+            | Pbc::PACKET_BYPASS.mask()
+            | Pbc::INSERT_BYPASS_ICRC.mask();
         let Template {
             pbc,
             lrh,
@@ -150,7 +151,7 @@ impl Head {
             kdeth,
             ..
         } = &self.template;
-        require(*pbc & allowed == *pbc, Refusal::Pbc)?;
+        require(*pbc & forbidden == Pbc::ZERO, Refusal::Pbc)?;
         let mtu = policy.check(port, *pbc, (lrh, bth, *kdeth))?;
 
         let fragsize = usize::from(self.info.fragsize);

@@ -3,8 +3,8 @@
 #
 # User contexts on the Rust driver: stock libpsm2, and what a process cannot do to others.
 #
-# lab: --psm --sm rhfi
-# long: --psm --sm rhfi --iommu
+# lab: --psm --sm rhfi --append rhfi.dyndbg
+# long: --kernel debian --psm --sm rhfi --iommu --append rhfi.dyndbg
 
 # shellcheck source=tools/testing/lib_psm.sh
 . /rhfi/src/tools/testing/lib_psm.sh
@@ -42,7 +42,10 @@ test_a_forged_pio_packet_halts_only_its_context() { with_a_silent_sm context_che
 
 test_a_context_sends_only_with_a_pkey_of_its_port() { with_a_silent_sm context_check pkeys; }
 
-test_a_forged_sdma_header_is_refused() { with_a_silent_sm context_check sdma_forgeries; }
+test_a_forged_sdma_header_is_refused() {
+	with_a_silent_sm context_check sdma_forgeries
+	shows "refusing a process: the job key is not the context's" dmesg
+}
 
 test_a_malformed_sdma_request_is_refused() { with_a_silent_sm context_check sdma_requests; }
 
@@ -56,7 +59,10 @@ test_the_packets_of_another_uid_are_not_delivered() { context_check job_keys; }
 
 test_only_the_same_uid_and_uuid_share_a_context() { context_check sharing; }
 
-test_a_tid_reaches_only_its_owners_writable_pages() { context_check tids; }
+test_a_tid_reaches_only_its_owners_writable_pages() {
+	context_check tids
+	holds "$(cat /sys/class/infiniband/*/hw_counters/RxTIDInvalid,32 | paste -sd +) > 0"
+}
 
 test_pinned_pages_count_against_the_limit() {
 	context_check pin_limit
@@ -70,6 +76,7 @@ test_a_process_cannot_stall_others() {
 	hog=$!
 	eventually test -s /tmp/hog
 	has_grown 1 '.rcvhdrq_full_drops > 0'
+	shows '^[0-9]+ [0-9]+ 1024 [0-9]+ [1-9][0-9]* [0-9]+ 0x[0-9a-f]{4} 1$' cat "$debugfs/hfi1_1/user_contexts"
 	mark
 	checked_ping_pong rc 4 -s 16384 --chk
 	shows '^LinkState:.*Active' smpquery portinfo "$(lid hfi1_1)" 1

@@ -214,7 +214,10 @@ impl Handler {
         {
             // Each bad packet from the link or from a process is such an error, and is counted. A
             // process sees the halt in its credits, and resets its context itself.
-            return dev_dbg!(device, "{block:?} reports the errors {errors:#x}\n");
+            return kernel_ext::log::debug(
+                device.as_ref(),
+                format_args!("{block:?} reports the errors {errors:#x}"),
+            );
         }
         dev_err!(device, "{block:?} reports the errors {errors:#x}\n");
         port.recover(block, errors);

@@ -27,11 +27,7 @@ use rhfi_psm::Refusal;
 
 /// Logs why a request is refused, and returns the errno that hfi1 has for that.
 fn refuse(device: &Device, refusal: Refusal) -> Error {
-    dev_dbg!(
-        device,
-        "refusing a process: {}\n",
-        format_args!("{refusal}")
-    );
+    kernel_ext::log::debug(device, format_args!("refusing a process: {refusal}"));
     match refusal {
         Refusal::Version => ENODEV,
         Refusal::UnknownPKey => ENOENT,

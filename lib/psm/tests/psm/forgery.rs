@@ -48,8 +48,10 @@ fn only_operational_data_vls_are_open() {
 }
 
 #[test]
-fn a_static_rate_is_dropped() {
-    let packets = Request::eager(8, 64).set(at::PBC + 4, &[9, 9]).send();
+fn a_static_rate_and_what_libpsm2_leaves_uninitialized_are_dropped() {
+    let packets = Request::eager(8, 64)
+        .set(at::PBC + 4, &[9, 9, 0xff, 0xff])
+        .send();
     assert_eq!(le32(&packets.unwrap()[0].header, at::PBC + 4), 0);
 }
 
