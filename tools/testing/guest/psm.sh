@@ -89,6 +89,11 @@ test_a_process_cannot_stall_others() {
 	context_check all_contexts
 }
 
+test_a_request_ends_when_its_engine_is_stuck() {
+	context_check stuck_engine
+	shows 'SDMA engine [0-9]+ is stuck' dmesg
+}
+
 test_a_pulled_cable_is_an_event_of_each_context() { context_check link_down; }
 
 test_unbinding_revokes_everything_at_once() {

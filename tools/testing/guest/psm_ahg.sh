@@ -5,6 +5,7 @@
 # buffers discontiguous, which is the other case of the lab's patch.
 #
 # long: --psm --driver c --iommu --params num_user_contexts=2
+# not for KASAN: only the emulator is under test
 
 # shellcheck source=tools/testing/lib_psm.sh
 . /rhfi/src/tools/testing/lib_psm.sh

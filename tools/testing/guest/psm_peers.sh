@@ -4,7 +4,7 @@
 # libpsm2 between two guests. The run with hfi1 at both ends proves the emulator.
 #
 # long: --psm --guests 2 --driver c
-# long: --psm --guests 2 --driver rust,c
+# long: --psm --guests 2 --driver c,rust
 # long: --psm --guests 2
 
 # shellcheck source=tools/testing/lib_psm.sh
@@ -101,6 +101,7 @@ overflow() {
 
 test_a_transfer_survives_a_full_rcvhdrq() { overflow rcvhdrq_full_drops -s 8 -w 3000; }
 
+# hfi1 has so many that with rhfi's MTU its rcvhdrq is full first, so rhfi is the far end of a mixed pair.
 test_a_transfer_survives_full_eager_buffers() { overflow eager_full_drops -s 60000 -w 160; }
 
 test_nothing_stays_pinned() {

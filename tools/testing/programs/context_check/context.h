@@ -38,6 +38,8 @@
 #define MAX_CONTEXTS 64
 /* For labctl: a packet then takes a second, so a request of a hundred outlasts any check. */
 #define SLOW_SDMA "fault hfi1_0 slow-sdma --cycles 8000000"
+/* Each packet takes far longer than the driver waits. */
+#define STUCK_SDMA "fault hfi1_0 slow-sdma --cycles 4000000000"
 
 #define PBC_VL_SHIFT 12
 /* These are in the PBC's second 16 bits. */
@@ -135,4 +137,4 @@ void check_pio_forgeries(void), check_pkeys(void), check_sdma_forgeries(void), c
 void check_mappings(void), check_own_pages(void), check_fresh_pages(void), check_job_keys(void);
 void check_sharing(void), check_tids(void), check_pin_limit(void), check_requests_in_flight(void);
 void check_info(void), check_all_contexts(void), check_link_down(void), check_unbind(void);
-void check_allocations(void), check_exchange(void), misbehave(void);
+void check_allocations(void), check_exchange(void), check_stuck_engine(void), misbehave(void);

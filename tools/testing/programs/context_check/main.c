@@ -41,6 +41,7 @@ int main(int argc, char **argv)
 		{ "sdma_forgeries", check_sdma_forgeries },
 		{ "sdma_requests", check_sdma_requests },
 		{ "sharing", check_sharing },
+		{ "stuck_engine", check_stuck_engine },
 		{ "tids", check_tids },
 		{ "unbind", check_unbind },
 	};

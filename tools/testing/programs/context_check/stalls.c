@@ -77,3 +77,19 @@ void misbehave(void)
 		}
 	}
 }
+
+/* No QP is there to notice that the engine makes no progress. */
+void check_stuck_engine(void)
+{
+	struct context *a = open_context(0), *b = open_context(1);
+	struct request request;
+
+	labctl(STUCK_SDMA);
+	prepare(&request, a, b, new_pages(FLOOD, 0), FLOOD);
+	CHECK(submit(a, &request) == 1);
+	AWAIT(status_of(a, &request) != QUEUED);
+	EXPECT(!pinned_bytes());
+	labctl("fault hfi1_0 none");
+	flush(a, b);
+	send_sdma(a, b);
+}

@@ -36,7 +36,7 @@ struct Unit {
 
 /// `/dev/hfi1_N`.
 pub(crate) struct Node {
-    _registration: Registration<UserFile>,
+    _registration: Option<Registration<UserFile>>,
 }
 
 impl Node {
@@ -52,7 +52,15 @@ impl Node {
             number: number.map_err(|_| EINVAL)?,
             contexts: contexts.clone(),
         };
-        let _registration = Registration::new(device, name, MODE, Arc::new(unit, GFP_KERNEL)?)?;
+        let _registration = match Registration::new(device, name, MODE, Arc::new(unit, GFP_KERNEL)?)
+        {
+            // A node keeps its name when its IB device is renamed. The verbs do without one.
+            Err(error) if error == EEXIST => {
+                dev_warn!(device, "no PSM2: /dev/{} is another device's\n", name);
+                None
+            }
+            registered => Some(registered?),
+        };
         Ok(Self { _registration })
     }
 }
