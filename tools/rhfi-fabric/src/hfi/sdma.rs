@@ -156,10 +156,11 @@ impl<H: Host> Adapter<H> {
 
     /// Has the engine send what the host has added to the descq.
     pub(super) fn run_sdma(&mut self, engine: usize) {
+        let has_work = self.descq_head(engine) != self.regs.get(SendDmaTail(engine));
         let sde = &mut self.engines.sdma.0[engine];
         let is_idle =
             sde.fetch_at.is_none() && self.engines.egress.occupancy(Source::Sdma(engine)) == 0;
-        if sde.running && is_idle {
+        if sde.running && is_idle && has_work {
             let delay = self.timing.delay(DOORBELL_DELAY) + self.faults.sdma_delay;
             sde.fetch_at = Some(sde.busy_until.max(self.now + delay));
             self.fetch_if_due(engine);
