@@ -71,7 +71,8 @@ test_saquery_gets_the_answers_that_opensm_gives() {
 	for sm in opensm rhfi-sm; do
 		start_tree --radix 4
 		bring_up $sm -F opensm.conf --Pconfig partitions.conf
-		own=$(lid_of H3) full=$(lid_of H1) limited=$(lid_of H2) leaf=$(lid_of L1)
+		# A switch's records name the port that the SM came in by. Only its own leaf has no other.
+		own=$(lid_of H3) full=$(lid_of H1) limited=$(lid_of H2) leaf=$(lid_of L0)
 		answers >"$sm.answers"
 		stop_all
 	done
