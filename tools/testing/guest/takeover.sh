@@ -39,6 +39,8 @@ partitions_work() {
 
 start_opensm() {
 	opensm --daemon -F /tmp/opensm.conf --priority 5 --log_file /var/log/opensm.log >/dev/null
+	# Until then sminfo would send a directed SMP to its own port, which ib_core reads too much of.
+	await ACTIVE
 	eventually shows 'priority 5 state 3' sminfo
 }
 
