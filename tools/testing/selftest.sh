@@ -59,6 +59,7 @@ test_the_runner_loses_no_failure() {
 	refuses '^1 passed, 1 failed$' in_runner plain 'echo ok a; echo not ok b'
 	refuses '^1 passed, 1 failed$' in_runner plain 'echo ok a; exit 125'
 	refuses '^0 passed, 1 failed$' in_runner plain true
+	is '#   why' eval "{ in_runner plain 'printf \"not ok a\\n#   why\\nok b\\n\"' || true; } | tail -n 3 | sed -n 1p"
 	refuses '^0 passed, 1 failed$' in_runner debug 'echo ok a'
 	refuses 'FAILED misquoted' in_runner misquoted 'echo ok a'
 	# This kills the shell that counts the group's results, which is the parent of `timeout`.

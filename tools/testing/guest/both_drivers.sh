@@ -124,7 +124,7 @@ test_qp_stats_shows_both_ends_of_a_connection() {
 	for guest in 1 0; do
 		# shellcheck disable=SC2016 # The guest's shell expands it.
 		pids[guest]=$(on $guest sh -c 'setsid "$@" >/dev/null 2>&1 </dev/null & echo $!' - \
-			ib_write_bw --bidirectional -n 20 -s 20001 --wait_destroy 1000 "${peer[@]}")
+			ib_write_bw "${perftest_options[@]}" --bidirectional -n 20 -s 20001 --wait_destroy 1000 "${peer[@]}")
 		((guest == 0)) || eventually shows LISTEN on 1 ss -Hltn 'sport = 18515'
 		peer=(guest1)
 	done

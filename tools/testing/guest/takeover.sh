@@ -20,7 +20,7 @@ pings() { on "$1" sh -c "ip neighbor flush to $2; ping -c 1 -W 1 -M do -s 4064 $
 # writes FROM TO OPTION...: RDMA writes in Storage, whose P_Key has index 1.
 writes() {
 	local status=0 tcp=$((20000 + RANDOM % 10000))
-	local run=(timeout $((4 * PATIENCE)) ib_write_bw --pkey_index 1 --sl 1 -s 8192 -t 4 -p "$tcp" "${@:3}")
+	local run=(timeout $((4 * PATIENCE)) ib_write_bw "${perftest_options[@]}" --pkey_index 1 --sl 1 -s 8192 -t 4 -p "$tcp" "${@:3}")
 	on "$2" "${run[@]}" || true &
 	eventually shows LISTEN on "$2" ss -Hltn "sport = $tcp" || return
 	on "$1" "${run[@]}" "guest$2" || status=$?

@@ -65,9 +65,7 @@ test_a_large_group_gets_its_copies_over_several_budgets() { verbs_stress large_g
 test_sge_lists_are_gathered_and_scattered() { verbs_check lists; }
 
 test_a_port_reaches_itself() {
-	ib_read_bw -d hfi1_0 -n 20 -s 1M &
-	eventually ib_read_bw -d hfi1_0 -n 20 -s 1M localhost
-	wait $!
+	device=hfi1_0 pair ib_read_bw -n 20 -s 1M
 }
 
 # Prints the verbs objects of each device, and the number of pinned pages.
@@ -78,10 +76,10 @@ test_a_killed_process_leaves_nothing() {
 	before=$(holdings)
 	for verb in write read; do
 		sent=$(counter hfi1_0 TxPkt)
-		"ib_${verb}_bw" -d hfi1_1 -q 4 -s 64K -n 1000000 &
+		"ib_${verb}_bw" "${perftest_options[@]}" -d hfi1_1 -q 4 -s 64K -n 1000000 &
 		server=$!
 		eventually shows LISTEN ss -Hltn 'sport = 18515'
-		"ib_${verb}_bw" -d hfi1_0 -q 4 -s 64K -n 1000000 localhost &
+		"ib_${verb}_bw" "${perftest_options[@]}" -d hfi1_0 -q 4 -s 64K -n 1000000 localhost &
 		client=$!
 		eventually has_sent $((sent + 200))
 		shows "type RC state RTS .* pid $client comm ib_" rdma resource show qp
