@@ -44,6 +44,7 @@ test_mistakes_are_named() {
 	refuses 'names 2 drivers' "$lab" run --driver rust,c -- true
 	refuses 'does not answer opensm' "$lab" run --driver c --sm opensm -- true
 	refuses "unknown parameter 'pcie_preset'" "$lab" run --params pcie_preset=1 -- true
+	refuses "unknown parameter 'pio_treshold'" "$lab" run --append rhfi.pio_treshold=1 -- true
 	refuses "no command 'walk'" "$lab" walk
 	refuses 'memory 64 is too little: the fast kernel needs 384 MiB' "$lab" run --memory 64 -- true
 	refuses "invalid value '17' for '--cpus" "$lab" run --cpus 17 -- true

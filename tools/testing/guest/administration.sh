@@ -152,7 +152,7 @@ same() {
 }
 
 test_the_pm_and_opareport_watch_hfi1() {
-	bring_up hfi1 num_user_contexts=0
+	bring_up hfi1
 	watch_the_fabric
 }
 

@@ -128,7 +128,7 @@ test_heat_stops_both_hfis_and_fails_a_probe() {
 test_hfi1_shares_the_asic_too() {
 	labctl link hfi1_0 down
 	labctl module hfi1_1 copper
-	modprobe hfi1 num_user_contexts=0
+	modprobe hfi1
 	labctl link hfi1_0 up
 	await INIT
 }

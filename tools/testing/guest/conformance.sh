@@ -64,7 +64,7 @@ live() {
 	dmesg --clear
 }
 
-test_hfi1_is_recorded() { live hfi1 num_user_contexts=0; }
+test_hfi1_is_recorded() { live hfi1; }
 
 test_rhfi_is_recorded() { live rhfi; }
 

@@ -54,11 +54,11 @@ test_a_wrong_bit_fails_the_probe_of_rhfi() {
 test_a_wrong_bit_fails_the_probe_of_hfi1() {
 	flip /lib/firmware/hfi1_dc8051.fw 2000
 	dmesg --clear
-	modprobe hfi1 num_user_contexts=0
+	modprobe hfi1
 	shows '8051 firmware authorization failed' dmesg
 	test ! -e "/sys/bus/pci/devices/$discrete/driver"
 	rmmod hfi1
 }
 
 # This comes last and leaves hfi1 loaded, since that reads freed memory when its second device goes.
-test_hfi1_loads_them() { trains hfi1 num_user_contexts=0; }
+test_hfi1_loads_them() { trains hfi1; }
