@@ -5,7 +5,7 @@
 //! [`kernel::miscdevice`] has no `poll` and no mode, takes only a static name, and does not show a
 //! write's vectors.
 
-use crate::{bindings, scope::raw_device, user_memory::Mapping};
+use crate::{bindings, device::raw_device, user_memory::Mapping};
 use core::marker::PhantomData;
 use kernel::{
     alloc::flags::GFP_KERNEL_ACCOUNT,

@@ -2,7 +2,7 @@
 
 //! The topology of the CPUs, which [`kernel::cpu`] does not show.
 
-use crate::{bindings, scope::raw_device};
+use crate::{bindings, device::raw_device};
 use kernel::device::Device;
 
 /// The number of cores that are online. The threads of a core count as one.

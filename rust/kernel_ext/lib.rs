@@ -26,6 +26,7 @@ pub mod chrdev;
 pub mod cpu;
 pub mod cred;
 pub mod debugfs;
+pub mod device;
 pub mod fault;
 pub mod log;
 pub mod msix;

@@ -2,7 +2,7 @@
 
 //! Messages that dynamic debug switches on, which the `kernel` crate's `dev_dbg!` does not reach.
 
-use crate::{bindings, scope::raw_device};
+use crate::{bindings, device::raw_device};
 use core::fmt;
 use kernel::device::Device;
 

@@ -6,7 +6,8 @@
 
 use crate::{
     bindings,
-    scope::{raw_device, Held, Scope},
+    device::raw_device,
+    scope::{Held, Scope},
 };
 use core::ops::Range;
 use kernel::{

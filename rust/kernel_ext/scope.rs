@@ -106,9 +106,3 @@ impl Drop for Held {
         }
     }
 }
-
-/// The C structure behind `device`.
-pub(crate) fn raw_device(device: &Device) -> *mut kernel::bindings::device {
-    // `Device` is a transparent wrapper of `Opaque<device>`.
-    core::ptr::from_ref(device).cast_mut().cast()
-}

@@ -192,8 +192,7 @@ struct Table {
 
 impl Table {
     fn raw(&self) -> *mut bindings::device {
-        // `Device` is a transparent wrapper of `struct device`.
-        core::ptr::from_ref(&*self.device).cast_mut().cast()
+        kernel_ext::device::raw_device(&self.device)
     }
 
     fn map(&self, slot: usize, SgeSegment(bytes): SgeSegment<'_>) -> Result<DmaAddress> {

@@ -12,7 +12,7 @@ use rhfi_transport::PortParams;
 use rhfi_wire::{
     header::{Bth, Lnh, Lrh},
     kdeth::{qpn, Kdeth},
-    JobKey, Lid, Mtu, PKey, PortState, Sc, Vl,
+    JobKey, Mtu, PKey, PortState, Sc, Vl,
 };
 
 /// The opcodes of processes have these bits: hfi1's `USER_OPCODE_CHECK_VAL`.
@@ -99,10 +99,7 @@ impl SendPolicy {
             Refusal::NotKdeth,
         )?;
         require(bth.opcode & USER_OPCODES == USER_OPCODES, Refusal::Opcode)?;
-        require(
-            port.owns(Lid::from_9b(lrh.slid.get() as u16)),
-            Refusal::Slid,
-        )?;
+        require(port.owns(lrh.slid), Refusal::Slid)?;
         require(
             bth.pkey == self.pkey(port).ok_or(Refusal::NoPKey)?,
             Refusal::PKey,

@@ -4,8 +4,8 @@
 
 use crate::{
     bindings,
+    device::raw_device,
     pci::{Caching, Function},
-    scope::raw_device,
 };
 use kernel::{
     device::{Bound, Device},

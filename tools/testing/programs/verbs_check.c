@@ -6,6 +6,7 @@
  */
 
 #include "verbs_pair.h"
+#include "fail_nth.h"
 
 #include <fcntl.h>
 #include <x86intrin.h>
@@ -372,15 +373,6 @@ static void measure_cost(void)
 		qsort(costs, COUNT(costs), sizeof(*costs), by_value);
 		printf("%s %lu\n", kinds[kind].name, costs[COUNT(costs) / 2]);
 	}
-}
-
-static void fail_nth(int nth)
-{
-	static int file;
-
-	if (!file)
-		CHECK((file = open("/proc/self/fail-nth", O_RDWR)) > 0);
-	CHECK(dprintf(file, "%d", nth) > 0);
 }
 
 /* Whether the allocation that was to fail has been reached. It will not fail later. */

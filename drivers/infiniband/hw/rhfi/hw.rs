@@ -13,6 +13,7 @@ pub(crate) mod lcb;
 pub(crate) mod parity;
 pub(crate) mod pcie;
 pub(crate) mod qsfp;
+pub(crate) mod rcv_array;
 pub(crate) mod resource;
 mod sbus;
 pub(crate) mod thermal;

@@ -3,19 +3,11 @@
 /* Each allocation for a process fails in turn. It needs a kernel with fault injection. */
 
 #include "context.h"
+#include "../fail_nth.h"
 
 #include <fcntl.h>
 
 #define SIZE (4 * PAGE)
-
-static void fail_nth(int nth)
-{
-	static int file;
-
-	if (!file)
-		CHECK((file = open("/proc/self/fail-nth", O_WRONLY)) > 0);
-	CHECK(dprintf(file, "%d", nth) > 0);
-}
 
 /* @undo follows each @call that works. Where one fails, it must be for want of memory. */
 #define STARVE(name, call, undo) do { \

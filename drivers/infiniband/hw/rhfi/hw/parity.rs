@@ -2,7 +2,7 @@
 
 //! The chip's memories that have no valid parity from a reset until they are written.
 
-use super::chip::Chip;
+use super::{chip::Chip, rcv_array};
 use kernel::prelude::*;
 use rhfi_chip::{cce::CceIntMap, irq::SOURCES, rxe::*, txe::*, Reg, REG_SIZE};
 
@@ -26,8 +26,7 @@ pub(crate) fn init_memories(chip: &Chip) -> Result {
             .for_each(|reg| chip.write(reg, 0));
     }
     (0..count(RcvArrayCnt)?)
-        .map(RcvArray)
-        .take_while(|entry| exists(&entry.untyped()))
-        .for_each(|entry| chip.write(entry, RcvArray::WRITE_ENABLE.mask()));
+        .take_while(|&index| exists(&RcvArray(index).untyped()))
+        .for_each(|index| rcv_array::clear(chip, index));
     chip.check_alive()
 }

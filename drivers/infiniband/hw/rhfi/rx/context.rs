@@ -8,7 +8,7 @@ use super::{
     csrs::{self, ENTRY_SIZE},
     packet::RxPacket,
 };
-use crate::hw::{irq, Chip};
+use crate::hw::{irq, rcv_array, Chip};
 use core::ops::Range;
 use kernel::{
     device::{Bound, Device},
@@ -155,7 +155,7 @@ impl RcvContext {
         let first = number.saturating_mul(EAGER_BUFFERS);
         let eager = first..first.saturating_add(EAGER_BUFFERS);
         for (buffer, index) in self.eager_buffers.iter().zip(eager.clone()) {
-            csrs::set_buffer(chip, index, buffer.dma_address(), EAGER_BUFFER_SIZE);
+            rcv_array::set(chip, index, buffer.dma_address(), EAGER_BUFFER_SIZE);
         }
         let rcvhdrq = (self.address_of(0), RCVHDRQ_ENTRIES);
         // A process can address any context of its peer, but cannot send with this job key.

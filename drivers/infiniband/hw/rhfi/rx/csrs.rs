@@ -11,21 +11,6 @@ use rhfi_wire::{kdeth, JobKey};
 /// The size of an entry of every rcvhdrq.
 pub(crate) const ENTRY_SIZE: EntrySize = EntrySize::Dwords32;
 
-/// Lets the chip write to the buffer of `len` bytes at `address`, through entry `index` of `RcvArray`.
-pub(crate) fn set_buffer(chip: &Chip, index: usize, address: DmaAddress, len: usize) {
-    chip.write(
-        RcvArray(index),
-        RcvArray::WRITE_ENABLE.mask()
-            | RcvArray::BUF_SIZE.put(size_code(len))
-            | RcvArray::ADDR.put(address >> ARRAY_PAGE.ilog2()),
-    );
-}
-
-/// Takes the buffer from entry `index`. The chip may still write to it, until a CSR has been read.
-pub(crate) fn clear_buffer(chip: &Chip, index: usize) {
-    chip.write(RcvArray(index), RcvArray::WRITE_ENABLE.mask());
-}
-
 /// Gives the context `number`, which is disabled, the entries of `RcvArray` with its `eager` buffers,
 /// a rcvhdrq of so many `entries`, and the job key without which it drops a KDETH packet.
 pub(crate) fn set_up(

@@ -7,7 +7,7 @@ use super::{
     iowait::IoWait,
     pio::VL15_CONTEXT,
     sdma::Submitted,
-    txreq::{TxError, TxReq, QUEUES_PER_VL},
+    txreq::{queue_of, TxError, TxReq},
 };
 use crate::stats::SwCounter;
 use rhfi_chip::txe::Pbc;
@@ -64,7 +64,7 @@ enum LastPacket {
 pub(crate) struct TxPath {
     qpn: Qpn,
     /// Which of its VL's send contexts and SDMA engines the QP uses.
-    queue: usize,
+    affinity: usize,
     last: Option<LastPacket>,
     last_sdma: Option<DescIndex>,
     /// The last packet whose payload an engine reads from the memory of a WQE or an MR.
@@ -78,7 +78,7 @@ impl TxPath {
     pub(crate) fn new(qpn: Qpn, affinity: usize) -> Self {
         Self {
             qpn,
-            queue: affinity % QUEUES_PER_VL,
+            affinity,
             last: None,
             last_sdma: None,
             last_lent: None,
@@ -90,9 +90,7 @@ impl TxPath {
     pub(crate) fn queue_of(&self, vl: Vl) -> usize {
         match vl {
             Vl::VL15 => VL15_CONTEXT,
-            _ => usize::from(vl.get())
-                .saturating_mul(QUEUES_PER_VL)
-                .saturating_add(self.queue),
+            _ => queue_of(vl, self.affinity),
         }
     }
 

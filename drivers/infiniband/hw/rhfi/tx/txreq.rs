@@ -19,6 +19,13 @@ use rhfi_wire::{
 /// Each data VL has this many send contexts, and as many SDMA engines. A QP uses one of each.
 pub(super) const QUEUES_PER_VL: usize = 2;
 
+/// The number of the send context, and of the SDMA engine, that `affinity` chooses on the data VL `vl`.
+pub(super) fn queue_of(vl: Vl, affinity: usize) -> usize {
+    usize::from(vl.get())
+        .saturating_mul(QUEUES_PER_VL)
+        .saturating_add(affinity % QUEUES_PER_VL)
+}
+
 /// What a send context or an SDMA engine is to check of each packet.
 pub(super) fn send_checks() -> SendChecks {
     SendChecks::ENABLE.mask()

@@ -5,7 +5,7 @@
 use super::{
     engine::Doorbells,
     path::DescIndex,
-    txreq::{TxError, QUEUES_PER_VL},
+    txreq::{queue_of, TxError},
 };
 use rdma::SgeSegment;
 use rhfi_wire::Vl;
@@ -27,9 +27,7 @@ impl<'a, 'p, S: Iterator<Item = SgeSegment<'p>> + Clone> UserPacket<'a, S> {
         doorbells: &mut Doorbells<'_>,
         affinity: usize,
     ) -> Result<DescIndex, TxError> {
-        let engine = usize::from(self.vl.get())
-            .saturating_mul(QUEUES_PER_VL)
-            .saturating_add(affinity % QUEUES_PER_VL);
+        let engine = queue_of(self.vl, affinity);
         let sdma = doorbells.tx.engines.get(engine).ok_or(TxError::Stopped)?;
         doorbells.add(engine);
         let end = sdma.submit_for_user(self.header, self.payload)?;

@@ -5,7 +5,7 @@
 //! The process moves the heads itself. If it does not, the chip drops packets, and the link goes on.
 
 use crate::{
-    hw::{irq, Chip},
+    hw::{irq, rcv_array, Chip},
     rx::csrs::{self, ENTRY_SIZE},
 };
 use kernel::{dma::DmaAddress, prelude::*, sync::Arc};
@@ -60,7 +60,7 @@ impl UserReceive {
         } = &self.share;
         for (buffer, index) in eager.clone().enumerate() {
             let address = self.eager.dma_address(buffer)?;
-            csrs::set_buffer(chip, index, address, EAGER_BUFFER_LEN);
+            rcv_array::set(chip, index, address, EAGER_BUFFER_LEN);
         }
         let rcvhdrq = (self.rcvhdrq.dma_address(0)?, RCVHDRQ_ENTRIES);
         csrs::set_up(chip, number, eager, rcvhdrq, job_key);
@@ -111,7 +111,7 @@ impl UserReceive {
     pub(super) fn tear_down(&self) {
         self.stop();
         for index in self.share.eager.clone() {
-            csrs::clear_buffer(&self.chip, index);
+            rcv_array::clear(&self.chip, index);
         }
         self.chip
             .write_flushed(RcvHdrAddr(self.share.rcv_context), 0);

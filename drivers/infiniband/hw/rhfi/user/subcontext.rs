@@ -172,9 +172,9 @@ impl Subcontext {
     /// fails itself only if that is the first.
     pub(super) fn writev(&self, mut vectors: &[IoVec]) -> Result<usize> {
         let device = self.contexts.chip.device().as_ref();
+        let (policy, port) = (self.context.policy()?, self.contexts.port()?);
         let mut queued = 0usize;
         while !vectors.is_empty() {
-            let (policy, port) = (self.context.policy()?, self.contexts.port()?);
             let submitted = Request::read(device, (&policy, &port), vectors)
                 .and_then(|(request, rest)| self.queue.submit(request).map(|()| rest));
             vectors = match submitted {
@@ -183,8 +183,8 @@ impl Subcontext {
                 Err(_) => break,
             };
             queued = queued.saturating_add(1);
-            self.contexts.watch_sdma();
         }
+        self.contexts.watch_sdma();
         Ok(queued)
     }
 }

@@ -4,7 +4,7 @@
 //!
 //! Nothing is cached, so no MMU notifier is needed: pages stay pinned until their TIDs are freed.
 
-use crate::{hw::Chip, rx::csrs};
+use crate::hw::{rcv_array, Chip};
 use core::ops::Range;
 use kernel::{alloc::flags::GFP_KERNEL_ACCOUNT, page::PAGE_SIZE, prelude::*, sync::Arc};
 use kernel_ext::{
@@ -70,7 +70,7 @@ impl TidTable {
             let tid = Tid::new(number, run.len());
             let added = DmaMapping::new(scope, pages, run).and_then(|mapping| {
                 list.extend_from_slice(&tid.to_bytes(), GFP_KERNEL_ACCOUNT)?;
-                csrs::set_buffer(&self.chip, index, mapping.dma_address(), tid.size());
+                rcv_array::set(&self.chip, index, mapping.dma_address(), tid.size());
                 *entry = Some(Entry {
                     subcontext,
                     cleared: false,
@@ -93,7 +93,7 @@ impl TidTable {
         let Some((entry, index)) = own.zip(self.indices.clone().nth(number)) else {
             return false;
         };
-        csrs::clear_buffer(&self.chip, index);
+        rcv_array::clear(&self.chip, index);
         entry.cleared = true;
         true
     }
