@@ -39,10 +39,12 @@ test_osmtest_passes_all_its_flows_against_opensms_inventory() {
 	done
 }
 
-# table QUERY...: prints each record on a line, in a fixed order.
+# table QUERY...: prints each record on a line, in a fixed order. A switch's records name the port that
+# the SM came in by. For the far leaf alone that is 3 or 4, whichever route is answered first.
 table() {
 	saquery -C hfi1_1 -t "${PATIENCE}000" "$@" | grep -Ev 'ActCount|MulticastFDBTop' |
-		awk '/^[A-Za-z]/ && NR > 1 { print "" } { gsub(/[ \t.]+/, " "); printf "%s;", $0 } END { print "" }' | sort
+		awk '/^[A-Za-z]/ && NR > 1 { print "" } { gsub(/[ \t.]+/, " "); printf "%s;", $0 } END { print "" }' |
+		sed -E 's/(LocalPort:|port_num) [34];/\1 3 or 4;/' | sort
 }
 
 tables() {
