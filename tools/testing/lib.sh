@@ -215,9 +215,8 @@ find_far_end() {
 # listens PORT: something here waits for TCP connections.
 listens() { matches ":$(printf %04X "$1") 0*:0000 0A" "$(</proc/net/tcp)"$'\n'"$(</proc/net/tcp6)"; }
 
-# With these, perftest does not fail because its guest has had to wait for the host. It would if the
-# wait spoilt its estimate of the CPU's frequency, or outlasted an ACK timeout of 67 ms seven times.
-perftest_options=(--CPU-freq --qp-timeout=18)
+# Without this, perftest fails if a wait for the host spoils its estimate of the CPU's frequency.
+perftest_options=(--CPU-freq)
 
 # pair PROGRAM ARGUMENT...: runs a stock client against its server at the other end of the cable,
 # or else on the two devices that $device names.

@@ -100,12 +100,13 @@ test_only_rust_is_exact_across_a_downgrade() {
 	script '4000 2000 2000' '16000 8000 8000' 4 +1000 1
 }
 
-# The client, which starts the traffic, is guest 0. The two runs give each driver that part.
+# The client, which starts the traffic, is guest 0. The two runs give each driver that part. The ACK
+# timeout is a second, so that a guest which waits for the host does not use its peer's retries up.
 exchange() {
 	local verb
 	ping_pongs --chk "${@/-x/-g}"
-	for verb in send write read; do pair "ib_${verb}_bw" -n 20 -s 20001 "$@"; done
-	pair ib_atomic_bw -n 20 "$@"
+	for verb in send write read; do pair "ib_${verb}_bw" --qp-timeout=18 -n 20 -s 20001 "$@"; done
+	pair ib_atomic_bw --qp-timeout=18 -n 20 "$@"
 }
 
 test_they_exchange_9b_packets() {
