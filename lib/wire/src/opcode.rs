@@ -119,14 +119,16 @@ pub struct Opcode {
 macro_rules! operations {
     ($($code:literal $op:ident $place:ident $with:ident,)*) => {
         impl Opcode {
-            /// The parts of `raw`, if its transport has such an operation.
-            pub fn from_raw(raw: u8) -> Option<Self> {
-                let transport = Transport::from_raw(raw & TRANSPORT_MASK)?;
+            const fn decode(raw: u8) -> Option<Self> {
+                let Some(transport) = Transport::from_raw(raw & TRANSPORT_MASK) else {
+                    return None;
+                };
                 let (verb, place, word) = match raw & !TRANSPORT_MASK {
                     $($code => (PacketOp::$op, Place::$place, With::$with),)*
                     _ => return None,
                 };
-                Some(Self { transport, verb, place, word }).filter(Self::suits_transport)
+                let opcode = Self { transport, verb, place, word };
+                if opcode.suits_transport() { Some(opcode) } else { None }
             }
 
             /// The BTH's value. Parts that do not go together give one that is reserved.
@@ -166,13 +168,31 @@ operations! {
     0x17 Send Only Invalidate,
 }
 
+/// What each opcode means. A packet's is asked about many times on its way.
+#[allow(clippy::indexing_slicing)] // The compiler evaluates it.
+static OPCODES: [(Option<Opcode>, Extensions); 1 << u8::BITS] = {
+    let (mut table, mut raw) = ([(None, Extensions::NONE); 1 << u8::BITS], 0);
+    while raw < table.len() {
+        if let Some(opcode) = Opcode::decode(raw as u8) {
+            table[raw] = (Some(opcode), Extensions::new(opcode));
+        }
+        raw += 1;
+    }
+    table
+};
+
 impl Opcode {
-    fn suits_transport(&self) -> bool {
+    /// The parts of `raw`, if its transport has such an operation.
+    pub fn from_raw(raw: u8) -> Option<Self> {
+        OPCODES.get(usize::from(raw))?.0
+    }
+
+    const fn suits_transport(&self) -> bool {
         match self.transport {
             Transport::Rc => true,
-            _ if self.word == With::Invalidate => false,
+            _ if matches!(self.word, With::Invalidate) => false,
             Transport::Uc => matches!(self.verb, PacketOp::Send | PacketOp::Write),
-            Transport::Ud => (self.verb, self.place) == (PacketOp::Send, Place::Only),
+            Transport::Ud => matches!((self.verb, self.place), (PacketOp::Send, Place::Only)),
         }
     }
 
@@ -186,7 +206,7 @@ impl Opcode {
 }
 
 /// The extended transport headers that a packet has, in their order.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Extensions {
     pub(crate) deth: bool,
     pub(crate) reth: bool,
@@ -194,34 +214,52 @@ pub(crate) struct Extensions {
     pub(crate) aeth: bool,
     pub(crate) atomic_ack: bool,
     pub(crate) imm_or_ieth: bool,
+    bytes: u8,
 }
 
 impl Extensions {
+    const NONE: Self = Self {
+        deth: false,
+        reth: false,
+        atomic: false,
+        aeth: false,
+        atomic_ack: false,
+        imm_or_ieth: false,
+        bytes: 0,
+    };
+
+    #[allow(clippy::arithmetic_side_effects)] // The compiler evaluates it.
+    const fn new(opcode: Opcode) -> Self {
+        let deth = matches!(opcode.transport, Transport::Ud);
+        let reth = matches!(opcode.verb, PacketOp::Write | PacketOp::Read) && opcode.place.starts();
+        let atomic = matches!(opcode.verb, PacketOp::CompareSwap | PacketOp::FetchAdd);
+        let aeth = opcode.is_response() && !matches!(opcode.place, Place::Middle);
+        let atomic_ack = matches!(opcode.verb, PacketOp::AtomicAck);
+        let imm_or_ieth = !matches!(opcode.word, With::None);
+        let bytes = deth as usize * Deth::LEN
+            + reth as usize * Reth::LEN
+            + atomic as usize * AtomicEth::LEN
+            + aeth as usize * Aeth::LEN
+            + atomic_ack as usize * AtomicAckEth::LEN
+            + imm_or_ieth as usize * ImmDt::LEN;
+        Self {
+            deth,
+            reth,
+            atomic,
+            aeth,
+            atomic_ack,
+            imm_or_ieth,
+            bytes: bytes as u8,
+        }
+    }
+
     /// An unknown opcode has none.
     pub(crate) fn of(raw: u8) -> Self {
-        Opcode::from_raw(raw).map_or(Self::default(), |opcode| Self {
-            deth: opcode.transport == Transport::Ud,
-            reth: matches!(opcode.verb, PacketOp::Write | PacketOp::Read) && opcode.place.starts(),
-            atomic: matches!(opcode.verb, PacketOp::CompareSwap | PacketOp::FetchAdd),
-            aeth: opcode.is_response() && opcode.place != Place::Middle,
-            atomic_ack: opcode.verb == PacketOp::AtomicAck,
-            imm_or_ieth: opcode.word != With::None,
-        })
+        OPCODES.get(usize::from(raw)).map_or(Self::NONE, |it| it.1)
     }
 
     pub(crate) fn bytes(self) -> usize {
-        let lens = [
-            (self.deth, Deth::LEN),
-            (self.reth, Reth::LEN),
-            (self.atomic, AtomicEth::LEN),
-            (self.aeth, Aeth::LEN),
-            (self.atomic_ack, AtomicAckEth::LEN),
-            (self.imm_or_ieth, ImmDt::LEN),
-        ];
-        lens.into_iter()
-            .filter(|&(present, _)| present)
-            .map(|(_, len)| len)
-            .sum()
+        self.bytes.into()
     }
 }
 

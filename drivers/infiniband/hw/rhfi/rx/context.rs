@@ -277,10 +277,10 @@ impl RcvContext {
     ) -> Result<R> {
         // The headers are at the end of the entry, and the words before them hold nothing.
         let header_start = Rhf::HDRQ_OFFSET.get(rhf).saturating_mul(DWORD);
-        let mut entry = [0; (ENTRY_WORDS - 1) * REG_SIZE];
-        let words = entry.chunks_exact_mut(REG_SIZE).zip(entry_words(index));
-        for (bytes, word) in words.skip(header_start / REG_SIZE) {
-            bytes.copy_from_slice(&io_read!(self.rcvhdrq, [try: word]).to_ne_bytes());
+        let (mut entry, first) = ([[0; REG_SIZE]; ENTRY_WORDS - 1], entry_words(index).start);
+        for word in header_start / REG_SIZE..entry.len() {
+            *entry.get_mut(word).ok_or(EINVAL)? =
+                io_read!(self.rcvhdrq, [try: first | word]).to_ne_bytes();
         }
         let start = Rhf::EGR_OFFSET.get(rhf).saturating_mul(EAGER_BLOCK);
         let eager = self
@@ -288,7 +288,7 @@ impl RcvContext {
             .and_then(|buffer| Bytes::from(buffer).get(start..EAGER_BUFFER_SIZE));
         Ok(handle(&RxPacket {
             rhf,
-            header: entry.get(header_start..).unwrap_or_default(),
+            header: entry.as_flattened().get(header_start..).unwrap_or_default(),
             eager: eager.unwrap_or([].as_slice().into()),
         }))
     }
