@@ -9,7 +9,7 @@ use crate::{
 use core::fmt;
 use kernel::{error::VTABLE_DEFAULT_ERROR, prelude::*, sync::Arc};
 use rhfi_verbs::{Access, AhAttr, CqNotify, QpStatus, SrqAttr};
-use rhfi_wire::{Gid, Lid, Qpn};
+use rhfi_wire::{Gid, Lid, OpaMtu, Qpn};
 
 /// The verbs of a device. Each method is the member of `struct ib_device_ops` with its name.
 ///
@@ -42,6 +42,9 @@ pub trait Operations: Send + Sync + Sized + 'static {
     const VIRT_DMA: bool = false;
     /// Whether the port also handles Omni-Path MADs.
     const OMNI_PATH: bool = false;
+    /// The port's `phys_mtu`, if that is above 4096. `modify_qp` then takes a `path_mtu` of up to
+    /// this: see [`ModifyQp::opa_path_mtu`].
+    const OPA_MTU: Option<OpaMtu> = None;
     /// The names of the port's `hw_counters`.
     const HW_COUNTERS: &'static [&'static CStr] = &[];
     /// The names of the device's `hw_counters`.
@@ -175,6 +178,11 @@ pub trait Operations: Send + Sync + Sized + 'static {
 
     /// The state and the attributes of a QP.
     fn query_qp(&self, qp: &Self::Qp) -> VerbResult<QpStatus>;
+
+    /// The path MTU of a QP, for a port that has an [`Self::OPA_MTU`].
+    fn query_opa_path_mtu(&self, _qp: &Self::Qp) -> Option<OpaMtu> {
+        None
+    }
 
     /// Posts send work requests. On an error, the last one taken from `wrs` is the `bad_wr`.
     fn post_send(qp: &Self::Qp, wrs: SendWrs<'_>) -> VerbResult;

@@ -99,7 +99,8 @@ unsafe extern "C" fn query_port<T: Operations>(
     (out.active_mtu, out.max_mtu) = (mtu(attr.active_mtu), mtu(attr.max_mtu));
     out.lmc = attr.lmc.min(MAX_LMC);
 
-    (out.phys_mtu, out.max_msg_sz) = (128 << out.max_mtu, limits.max_msg_sz);
+    out.phys_mtu = T::OPA_MTU.map_or(128 << out.max_mtu, |mtu| mtu.bytes() as u32);
+    out.max_msg_sz = limits.max_msg_sz;
     (out.gid_tbl_len, out.pkey_tbl_len) = (limits.gid_tbl_len.into(), limits.pkey_tbl_len);
     (out.lid, out.sm_lid) = (short_lid(attr.lid).into(), short_lid(attr.sm_lid).into());
     (out.sm_sl, out.subnet_timeout) = (attr.sm_sl, attr.subnet_timeout);

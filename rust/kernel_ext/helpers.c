@@ -2,6 +2,7 @@
 
 /* Each of these is a macro, an inline function, or a stub in some configuration. */
 #include <linux/capability.h>
+#include <linux/interrupt.h>
 #include <linux/sched/signal.h>
 #include <linux/topology.h>
 
@@ -95,6 +96,11 @@ unsigned int kernel_ext_online_cores(void)
 int kernel_ext_numa_node(struct device *device)
 {
 	return dev_to_node(device);
+}
+
+int kernel_ext_spread_irq(unsigned int irq, unsigned int nth, struct device *device)
+{
+	return irq_set_affinity(irq, cpumask_of(cpumask_local_spread(nth, dev_to_node(device))));
 }
 
 /* Returns NULL unless @iter is at the start of a process's vectors. */

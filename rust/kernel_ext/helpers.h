@@ -30,6 +30,7 @@ struct dentry *kernel_ext_dget(struct dentry *dentry);
 bool kernel_ext_is_admin(void);
 unsigned int kernel_ext_online_cores(void);
 int kernel_ext_numa_node(struct device *device);
+int kernel_ext_spread_irq(unsigned int irq, unsigned int nth, struct device *device);
 const struct iovec *kernel_ext_user_vectors(const struct iov_iter *iter, size_t *count);
 
 int kernel_ext_charge_pinned(struct mm_struct *mm, size_t pages);

@@ -5,6 +5,7 @@
 //! [`kernel::irq`] has no safe constructor, because a registration must not be leaked, and takes
 //! only static names. Here devres frees what is leaked, and a name can hold the device's address.
 
+use crate::{bindings, device::raw_device};
 use core::mem;
 use kernel::{
     device::Bound,
@@ -25,6 +26,17 @@ struct Requested<H: ThreadedHandler + 'static> {
     vectors: IrqVectorRegistration<'static>,
 }
 
+/// What [`Vectors::new`] needs to know of a vector.
+pub struct Vector<H> {
+    /// Its name in `/proc/interrupts`.
+    pub name: CString,
+    /// Its handler.
+    pub handler: H,
+    /// Which of the online CPUs it starts on, counted round and round from those of the device's NUMA
+    /// node. With `None`, the kernel chooses.
+    pub spread: Option<usize>,
+}
+
 /// A device's MSI-X vectors, each with a threaded handler.
 ///
 /// They are freed, after the handlers have finished, when this is dropped or the device is unbound,
@@ -34,7 +46,7 @@ struct Requested<H: ThreadedHandler + 'static> {
 ///
 /// ```
 /// use kernel::{device::Bound, irq::{IrqReturn, ThreadedHandler}, pci, prelude::*, str::CString};
-/// use kernel_ext::msix::Vectors;
+/// use kernel_ext::msix::{Vector, Vectors};
 ///
 /// struct Queue(usize);
 ///
@@ -45,7 +57,10 @@ struct Requested<H: ThreadedHandler + 'static> {
 /// }
 ///
 /// fn request(pdev: &pci::Device<Bound>) -> Result<Vectors<Queue>> {
-///     Vectors::new(pdev, 4, |index| Ok((CString::try_from_fmt(fmt!("queue{index}"))?, Queue(index))))
+///     Vectors::new(pdev, 4, |index| {
+///         let name = CString::try_from_fmt(fmt!("queue{index}"))?;
+///         Ok(Vector { name, handler: Queue(index), spread: Some(index) })
+///     })
 /// }
 /// ```
 pub struct Vectors<H: ThreadedHandler + Send + 'static> {
@@ -53,11 +68,11 @@ pub struct Vectors<H: ThreadedHandler + Send + 'static> {
 }
 
 impl<H: ThreadedHandler + Send> Vectors<H> {
-    /// Sets up `count` vectors. `handler` gives each its name in `/proc/interrupts` and its handler.
+    /// Sets up `count` vectors, each as `describe` says.
     pub fn new(
         device: &pci::Device<Bound>,
         count: u32,
-        mut handler: impl FnMut(usize) -> Result<(CString, H)>,
+        mut describe: impl FnMut(usize) -> Result<Vector<H>>,
     ) -> Result<Self> {
         let vectors =
             device.alloc_irq_vectors(count, count, IrqTypes::default().with(IrqType::MsiX))?;
@@ -72,10 +87,15 @@ impl<H: ThreadedHandler + Send> Vectors<H> {
         };
 
         for index in 0..requested.vectors.len() {
-            let (name, handler) = handler(index)?;
+            let Vector {
+                name,
+                handler,
+                spread,
+            } = describe(index)?;
             requested.names.push(name, GFP_KERNEL)?;
             let name: &CStr = requested.names.last().ok_or(ENOMEM)?;
             let request = IrqRequest::from(requested.vectors.index(index)?);
+            let irq = request.irq();
             // SAFETY: The name's bytes are on the heap, and a request holds no reference. Both are
             // used only by the registration, which is dropped before `names` and `vectors`.
             let (name, request) = unsafe {
@@ -91,6 +111,13 @@ impl<H: ThreadedHandler + Send> Vectors<H> {
             requested
                 .handlers
                 .push(KBox::pin_init(init, GFP_KERNEL)?, GFP_KERNEL)?;
+            if let Some(nth) = spread {
+                // SAFETY: The device is valid. A vector that cannot be moved works where it is, so
+                // the result does not matter.
+                unsafe {
+                    bindings::kernel_ext_spread_irq(irq, nth as u32, raw_device(device.as_ref()))
+                };
+            }
         }
         Ok(Self {
             _requested: Devres::new(device.as_ref(), requested)?,

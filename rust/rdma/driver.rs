@@ -6,7 +6,7 @@ use crate::{DeviceAttr, Mad, MadOutcome, PortAttr, PortTable, Qp, Queues, NODE_D
 use core::fmt;
 use kernel::{prelude::*, sync::Arc};
 use rhfi_verbs::{QpModify, QpState, QpStatus, QpType, Wc, WcStatus};
-use rhfi_wire::{Gid, Lid, Qpn, Sl};
+use rhfi_wire::{Gid, Lid, OpaMtu, Qpn, Sl};
 
 /// A step in the life of a work request, for [`Driver::trace`].
 #[derive(Clone, Copy)]
@@ -48,6 +48,10 @@ pub trait Driver: Send + Sync + Sized + 'static {
 
     /// Whether the port also handles Omni-Path MADs.
     const OMNI_PATH: bool;
+
+    /// The port's `phys_mtu`, if that is above 4096. The driver then needs
+    /// [`Self::set_opa_path_mtu`] and [`Self::opa_path_mtu`].
+    const OPA_MTU: Option<OpaMtu> = None;
 
     /// The names of the port's `hw_counters`.
     const COUNTERS: &'static [&'static CStr];
@@ -151,6 +155,15 @@ pub trait Driver: Send + Sync + Sized + 'static {
         qp: &mut Self::Qp,
         modify: &QpModify,
     );
+
+    /// Follows a [`Self::modify_qp`] that was given a path MTU of 4096 in the place of `mtu`, under
+    /// the same hold of the lock.
+    fn set_opa_path_mtu(&self, _qp: &mut Self::Qp, _mtu: OpaMtu) {}
+
+    /// The path MTU that `query_qp` is to report, where [`QpStatus`] may not have room for it.
+    fn opa_path_mtu(_qp: &Self::Qp) -> Option<OpaMtu> {
+        None
+    }
 
     /// Tells the driver that WQEs have been posted to the send queue. It is also called before the
     /// QP goes to Error or Reset or is destroyed, as the last chance to send an ACK that is due.

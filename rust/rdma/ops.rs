@@ -12,7 +12,7 @@ use kernel::{
     sync::{atomic::Relaxed, Arc},
 };
 use rhfi_verbs::{Access, AhAttr, CqNotify, MrEntry, MrKey, Pd, QpStatus, SrqAttr};
-use rhfi_wire::{Gid, Lid, Qpn};
+use rhfi_wire::{Gid, Lid, OpaMtu, Qpn};
 
 #[vtable]
 impl<D: Driver> ib::Operations for Device<D> {
@@ -29,6 +29,7 @@ impl<D: Driver> ib::Operations for Device<D> {
     // The CPU reads and writes the memory of MRs, by the addresses that clients pass.
     const VIRT_DMA: bool = true;
     const OMNI_PATH: bool = D::OMNI_PATH;
+    const OPA_MTU: Option<OpaMtu> = D::OPA_MTU;
     const HW_COUNTERS: &'static [&'static CStr] = D::COUNTERS;
     const DEVICE_HW_COUNTERS: &'static [&'static CStr] = D::DEVICE_COUNTERS;
     const DEVICE_ATTRS: &'static [&'static CStr] = D::DEVICE_ATTRS;
@@ -183,6 +184,10 @@ impl<D: Driver> ib::Operations for Device<D> {
 
     fn query_qp(&self, qp: &Self::Qp) -> VerbResult<QpStatus> {
         qp.query()
+    }
+
+    fn query_opa_path_mtu(&self, qp: &Self::Qp) -> Option<OpaMtu> {
+        qp.with(|_, data| D::opa_path_mtu(data))?
     }
 
     fn post_send(qp: &Self::Qp, wrs: SendWrs<'_>) -> VerbResult {

@@ -233,6 +233,9 @@ impl<D: Driver> Qp<D> {
                 queues.reset();
             }
             driver.modify_qp(queues, data, &modify);
+            if let Some(mtu) = request.opa_path_mtu() {
+                driver.set_opa_path_mtu(data, mtu);
+            }
             Ok(modify.state)
         });
         // After a reset the client has its memory back, with no completions.

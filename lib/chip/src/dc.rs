@@ -19,7 +19,7 @@ registers! {
 
     /// The port's MTU and logical state.
     DccCfgPortConfig @ 0x60_0008 {
-        /// An [`Mtu`](rhfi_wire::Mtu).
+        /// An [`OpaMtu`](rhfi_wire::OpaMtu).
         MTU_CAP: u8 = 34:32;
         /// A [`PortState`](rhfi_wire::PortState). The host may write Armed and Active.
         LINK_STATE: u8 = 50:48;

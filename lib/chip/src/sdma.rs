@@ -9,9 +9,10 @@ use crate::{
     reg::registers,
     txe::{
         SendChecks, SendCtxtCheckJobKey, SendCtxtCheckOpcode, SendCtxtCheckPartitionKey,
-        SendCtxtCheckSlid,
+        SendCtxtCheckSlid, SDMA_ENGINES,
     },
 };
+use rhfi_wire::Vl;
 
 registers! {
     /// Starts, halts and empties an engine.
@@ -152,3 +153,25 @@ pub const AHG_ENTRIES: usize = 32;
 pub const AHG_DWORDS: usize = 16;
 /// The most descriptors of one packet.
 pub const MAX_DESC: usize = 64;
+
+/// The engines as they are shared among the data VLs in a mask. No two of those share one, since a
+/// VL that has no link credits holds up all that is behind its packet.
+#[derive(Clone, Copy, Debug)]
+pub struct EngineMap(pub u8);
+
+impl EngineMap {
+    /// The engine that `affinity` chooses among those of `vl`. A VL that is not in the mask, and whose
+    /// packets the chip discards, borrows those of another.
+    pub fn engine(self, vl: Vl, affinity: usize) -> usize {
+        let vls = (self.0.count_ones() as usize).max(1);
+        let below = u16::from(self.0) & !u16::MAX.wrapping_shl(vl.get().into());
+        let rank = (below.count_ones() as usize).min(vls.saturating_sub(1));
+        let first = |rank: usize| {
+            rank.saturating_mul(SDMA_ENGINES)
+                .checked_div(vls)
+                .unwrap_or(0)
+        };
+        let count = first(rank.saturating_add(1)).saturating_sub(first(rank));
+        first(rank).saturating_add(affinity.checked_rem(count).unwrap_or(0))
+    }
+}

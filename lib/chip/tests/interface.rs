@@ -6,9 +6,12 @@ use proptest::prelude::*;
 use rhfi_chip::{
     decode, registers,
     rxe::{Moderation, RcvHdrCnt, RcvTidFlowTable},
-    txe::{CreditReturn, PIO_BASE},
+    sdma::EngineMap,
+    txe::{CreditReturn, PIO_BASE, SDMA_ENGINES},
     REG_SIZE,
 };
+use rhfi_wire::Vl;
+use std::collections::BTreeSet;
 
 #[test]
 fn a_register_is_where_it_was_found() {
@@ -51,4 +54,21 @@ fn a_halted_send_context_is_closed_and_not_full() {
         (credits | CreditReturn::HALTED.mask()).blocks_in_use(2048 + 504),
         None
     );
+}
+
+#[test]
+fn the_vls_in_use_divide_all_engines_evenly() {
+    for mask in 0..=u8::MAX {
+        let engines = |vl| BTreeSet::from_iter((0..100).map(|it| EngineMap(mask).engine(vl, it)));
+        assert!(Vl::ALL
+            .into_iter()
+            .flat_map(engines)
+            .all(|engine| engine < SDMA_ENGINES));
+        let in_use = (0..Vl::DATA_VLS).filter(|vl| (mask >> vl) & 1 != 0);
+        let shares = Vec::from_iter(in_use.map(|vl| engines(Vl::new(vl))));
+        assert!(mask == 0 || shares.iter().flatten().copied().eq(0..SDMA_ENGINES));
+        assert!(shares
+            .iter()
+            .all(|it| it.len() >= SDMA_ENGINES / shares.len()));
+    }
 }

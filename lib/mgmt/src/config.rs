@@ -4,13 +4,13 @@
 
 use crate::{buffers::LinkCredits, hardware::LinkStatus, m_key::Violations};
 use rhfi_bits::Bits;
-use rhfi_transport::{PortParams, SlScVlMap, PKEY_TBL_LEN};
+use rhfi_transport::{OpaPortParams, PortParams, SlScVlMap, PKEY_TBL_LEN};
 use rhfi_wire::{
     mad::{
         opa::crc,
         smp::{self, capability},
     },
-    Gid, Guid, Lid, Mtu, PKey, PortState, Sc, Sl, Speed, Vl, Width,
+    Gid, Guid, Lid, Mtu, OpaMtu, PKey, PortState, Sc, Sl, Speed, Vl, Width,
 };
 
 /// What NodeInfo and NodeDescription say of an HFI.
@@ -123,6 +123,10 @@ impl VlArb {
 pub struct Config {
     /// The part that the transport needs. Its PortState is not kept up; see [`Self::endpoint`].
     pub(crate) params: PortParams,
+    /// The MTUs of `params`, not cut to 4096. See [`Self::set_mtus`].
+    pub(crate) opa_mtus: [Option<OpaMtu>; Vl::COUNT],
+    /// The MTUCap that an Omni-Path SM is told. It is 4096 unless the driver raises it.
+    pub opa_mtu_cap: OpaMtu,
     /// MasterSMLID.
     pub sm_lid: Lid,
     /// MasterSMSL.
@@ -149,7 +153,7 @@ pub struct Config {
 }
 
 impl Config {
-    /// MTUCap.
+    /// The MTUCap that an InfiniBand SM is told.
     pub const MAX_MTU: Mtu = Mtu::Bytes4096;
 
     /// CapabilityMask2.
@@ -179,6 +183,8 @@ impl Config {
                 operational_vls: Vl::DATA_VLS,
                 mtus: [Some(Self::MAX_MTU); Vl::COUNT],
             },
+            opa_mtus: [Some(Self::MAX_MTU.into()); Vl::COUNT],
+            opa_mtu_cap: Self::MAX_MTU.into(),
             sm_lid: Lid::default(),
             sm_sl: Sl::default(),
             subnet_timeout: 0,
@@ -220,5 +226,16 @@ impl Config {
             state: link.state,
             ..self.params
         }
+    }
+
+    /// As [`Self::endpoint`], for a driver that has raised [`Self::opa_mtu_cap`].
+    pub fn opa_endpoint(&self, link: &LinkStatus) -> OpaPortParams {
+        OpaPortParams::new(self.endpoint(link), self.opa_mtus)
+    }
+
+    /// Sets the NeighborMTU of each VL.
+    pub(crate) fn set_mtus(&mut self, mtus: [Option<OpaMtu>; Vl::COUNT]) {
+        self.opa_mtus = mtus;
+        self.params = *OpaPortParams::new(self.params, mtus);
     }
 }

@@ -8,11 +8,11 @@ use rhfi_chip::{
     rxe::KDETH_QP_PREFIX,
     txe::{Pbc, SendChecks, SendCtxtCheckJobKey, SendCtxtCheckOpcode, SendCtxtCheckSlid},
 };
-use rhfi_transport::PortParams;
+use rhfi_transport::{OpaPortParams, PortParams};
 use rhfi_wire::{
     header::{Bth, Lnh, Lrh},
     kdeth::{qpn, Kdeth},
-    JobKey, Mtu, PKey, PortState, Sc, Vl,
+    JobKey, OpaMtu, PKey, PortState, Sc, Vl,
 };
 
 /// The opcodes of processes have these bits: hfi1's `USER_OPCODE_CHECK_VAL`.
@@ -86,10 +86,10 @@ impl SendPolicy {
     /// Checks the headers of a packet for SDMA, and returns the MTU of its VL.
     pub(crate) fn check(
         &self,
-        port: &PortParams,
+        port: &OpaPortParams,
         pbc: Pbc,
         (lrh, bth, kdeth): (&Lrh, &Bth, Kdeth),
-    ) -> Result<Mtu, Refusal> {
+    ) -> Result<OpaMtu, Refusal> {
         // The tables of a port that is coming up are not yet those that the process has read.
         require(port.state == PortState::Active, Refusal::PortDown)?;
         require(
@@ -108,6 +108,6 @@ impl SendPolicy {
 
         let vl = port.channels.sc_to_vl(Sc::join(lrh.vl, Pbc::SC4.get(pbc)));
         let usable = vl == Pbc::VL.get(pbc) && vl.get() < port.operational_vls.min(Vl::DATA_VLS);
-        port.vl_mtu(vl).filter(|_| usable).ok_or(Refusal::Vl)
+        port.opa_vl_mtu(vl).filter(|_| usable).ok_or(Refusal::Vl)
     }
 }

@@ -20,7 +20,7 @@ use core::ops::Range;
 use packets::Template;
 use rhfi_bits::Layout;
 use rhfi_chip::txe::{Pbc, BLOCK, PBC_LEN};
-use rhfi_transport::PortParams;
+use rhfi_transport::OpaPortParams;
 use rhfi_wire::kdeth;
 
 /// The entries of a completion ring, and so the most requests that a file has under way.
@@ -134,7 +134,7 @@ impl Head {
     /// sent whole or not at all.
     pub fn packets(
         &self,
-        (policy, port): (&SendPolicy, &PortParams),
+        (policy, port): (&SendPolicy, &OpaPortParams),
         data_len: usize,
         tids: &[u8],
     ) -> Result<Packets, Refusal> {

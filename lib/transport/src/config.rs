@@ -3,7 +3,7 @@
 //! What the requester and the responder of a QP share.
 
 use rhfi_verbs::{QpAttr, QpType, MAX_RD_ATOMIC};
-use rhfi_wire::Qpn;
+use rhfi_wire::{OpaMtu, Qpn};
 
 /// A QP's number, type and attributes.
 #[derive(Clone, Copy, Debug)]
@@ -11,6 +11,8 @@ pub(crate) struct QpConfig {
     pub(crate) qpn: Qpn,
     pub(crate) qp_type: QpType,
     pub(crate) attr: QpAttr,
+    /// `attr.mtu`, or the larger MTU for which that stands.
+    pub(crate) path_mtu: OpaMtu,
     /// Whether a FECN has arrived that the next packet to the remote QP must answer with a BECN.
     pub(crate) becn_due: bool,
 }
@@ -44,7 +46,7 @@ impl QpConfig {
 
     /// The path MTU in bytes.
     pub(crate) fn pmtu(&self) -> u32 {
-        self.attr.mtu.bytes() as u32
+        self.path_mtu.bytes() as u32
     }
 
     /// The number of packets in a message of `len` bytes. An empty message has one too:

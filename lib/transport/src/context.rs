@@ -5,7 +5,7 @@
 use crate::{config::QpConfig, PortParams, RxDrop, Trace, TxDrop};
 use core::time::Duration;
 use rhfi_verbs::{Buffer, Queues};
-use rhfi_wire::{packet::Headers, Lid, PKey};
+use rhfi_wire::{packet::Headers, Lid, OpaMtu, PKey, Sc, Vl};
 
 /// Where the payload of an outgoing packet is. Its length is [`Headers::payload_len`].
 #[derive(Clone, Copy, Debug)]
@@ -105,6 +105,11 @@ pub trait Wire<Q> {
         false
     }
 
+    /// The MTU of `vl`, for a port where that may be more than the 4096 which [`PortParams`] shows.
+    fn opa_vl_mtu(&self, _vl: Vl) -> Option<OpaMtu> {
+        None
+    }
+
     /// Monotonic time.
     fn now(&self) -> Duration;
 
@@ -133,6 +138,12 @@ impl<Q: Queues, W: Wire<Q>> Context<'_, Q, W> {
     #[inline(always)]
     pub(crate) fn trace(&mut self, event: Trace<'_>) {
         self.wire.trace(self.queues, event);
+    }
+
+    /// Whether a datagram of `len` bytes is within the MTU of the VL that `sc` maps to.
+    pub(crate) fn fits(&self, sc: Sc, len: usize) -> bool {
+        let opa_mtu = || self.wire.opa_vl_mtu(self.port.channels.sc_to_vl(sc));
+        self.port.fits(sc, len) || opa_mtu().is_some_and(|mtu| len <= mtu.bytes())
     }
 
     /// Counts and traces a packet that has arrived and is dropped.

@@ -21,6 +21,7 @@ mod compat;
 mod completer;
 mod config;
 mod context;
+mod opa_port;
 mod port;
 mod progress;
 mod qp;
@@ -36,6 +37,7 @@ mod ud;
 #[allow(deprecated)]
 pub use compat::{Channels, Endpoint, Incident, GIDS, NO_PARTITION, PKEYS};
 pub use context::{AckCount, Context, Payload, PortCount, Stalled, Wire};
+pub use opa_port::OpaPortParams;
 pub use port::{PortParams, SlScVlMap, GID_TBL_LEN, NO_PKEY_INDEX, PKEY_TBL_LEN};
 pub use progress::Progress;
 pub use qp::QueuePair;

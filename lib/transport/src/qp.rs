@@ -10,7 +10,7 @@ use crate::{
 };
 use core::time::Duration;
 use rhfi_verbs::{Budget, QpAttr, QpEvent, QpModify, QpState, QpType, Queues, WcStatus, WqeIndex};
-use rhfi_wire::{Psn, Qpn};
+use rhfi_wire::{OpaMtu, Psn, Qpn};
 
 /// How often completions that wait for DMA poll for it, in case the driver does not run the QP.
 const DMA_POLL: Duration = Duration::from_millis(10);
@@ -144,6 +144,7 @@ impl<T: Copy> QueuePair<T> {
                 qpn,
                 qp_type,
                 attr: QpAttr::default(),
+                path_mtu: QpAttr::default().mtu.into(),
                 becn_due: false,
             },
             state: QpState::Reset,
@@ -163,6 +164,18 @@ impl<T: Copy> QueuePair<T> {
     /// The QP's attributes.
     pub fn attributes(&self) -> &QpAttr {
         &self.config.attr
+    }
+
+    /// The path MTU, which [`Self::attributes`] cuts to 4096.
+    pub fn path_mtu(&self) -> OpaMtu {
+        self.config.path_mtu
+    }
+
+    /// Sets the path MTU of a QP that has just gone to RTR. 10240 counts as 8192, as it must at both
+    /// ends alike: hfi1 qp.c `verbs_mtu_enum_to_int`.
+    pub fn set_path_mtu(&mut self, mtu: OpaMtu) {
+        self.config.path_mtu = mtu.min(OpaMtu::Bytes8192);
+        self.config.attr.mtu = mtu.to_ib();
     }
 
     /// Whether the QP is in SQD with a WQE that has started and not finished.
@@ -205,6 +218,9 @@ impl<T: Copy> QueuePair<T> {
     pub fn modify(&mut self, queues: &mut impl Queues, modify: &QpModify) {
         use QpState::*;
         self.config.attr = modify.attributes;
+        if self.config.path_mtu.to_ib() != modify.attributes.mtu {
+            self.config.path_mtu = modify.attributes.mtu.into();
+        }
         match (self.state, modify.state) {
             (_, Reset) => return *self = Self::new(self.config.qpn, self.config.qp_type),
             (_, Error) => {

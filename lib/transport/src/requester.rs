@@ -242,7 +242,7 @@ impl<T: Copy> Requester<T> {
         let (ticket, psns) = match &wqe.operation {
             WrOpcode::Register | WrOpcode::Invalidate => (None, 0),
             WrOpcode::Datagram(dest, imm_data) => {
-                let ticket = match ud::headers(cx.port, qp, wqe, dest, *imm_data) {
+                let ticket = match ud::headers(cx, qp, wqe, dest, *imm_data) {
                     Ok(headers) => cx.wire.transmit(
                         cx.queues,
                         &Headers { psn, ..headers },

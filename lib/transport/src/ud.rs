@@ -25,8 +25,8 @@ pub(crate) enum Unsent {
 }
 
 /// The headers for a UD send WQE, but for the PSN.
-pub(crate) fn headers(
-    port: &PortParams,
+pub(crate) fn headers<Q: Queues, W: Wire<Q>>(
+    cx: &Context<'_, Q, W>,
     qp: &QpConfig,
     wqe: &SendWr,
     dest: &UdDest,
@@ -38,10 +38,11 @@ pub(crate) fn headers(
     } else {
         dest.pkey_index
     };
-    let route = port
+    let route = cx
+        .port
         .route(qp.qp_type, &dest.address, pkey_index)
         .map_err(Unsent::Discarded)?;
-    if !port.fits(route.sc, wqe.len as usize) {
+    if !cx.fits(route.sc, wqe.len as usize) {
         return Err(Unsent::TooLong);
     }
     // A Q_Key with its top bit set stands for the QP's own: IBA 10.2.5, hfi1 ud.c
@@ -128,7 +129,7 @@ pub(crate) fn receive<Q: Queues, W: Wire<Q>>(
     // The buffer starts with room for a GRH, whether or not there is one. A WQE that is too short
     // is kept for the next datagram, so that no sender can stop the QP: hfi1 ud.c `hfi1_ud_rcv`.
     let byte_len = headers.payload_len.saturating_add(Grh::LEN) as u32;
-    let fits = cx.port.fits(headers.route.sc, headers.payload_len);
+    let fits = cx.fits(headers.route.sc, headers.payload_len);
     let dropped = match fits.then(|| cx.queues.claim_receive()) {
         None => Some(RxDrop::Mtu),
         Some(None) => Some(RxDrop::NoRecvWqe),

@@ -26,7 +26,7 @@ pub mod packet;
 
 pub use id::{Gid, Guid, Lid, PKey, Psn, QKey, Qpn, Sc, Sl, Vl};
 pub use kdeth::JobKey;
-pub use link::{LinkRate, Mtu, PhysState, PortState, Speed, Width};
+pub use link::{LinkRate, Mtu, OpaMtu, PhysState, PortState, Speed, Width};
 pub use rhfi_bits::Layout;
 
 /// The unit of packet lengths, in bytes.

@@ -51,6 +51,18 @@ rhfi_bits::codes! {
         Bytes2048 = 4,
         Bytes4096 = 5,
     }
+
+    /// An [`Mtu`], or one of the two larger ones that Omni-Path adds.
+    #[doc(alias = "opa_mtu")]
+    pub enum OpaMtu: u8 {
+        Bytes256 = 1,
+        Bytes512 = 2,
+        Bytes1024 = 3,
+        Bytes2048 = 4,
+        Bytes4096 = 5,
+        Bytes8192 = 6,
+        Bytes10240 = 7,
+    }
 }
 
 impl Width {
@@ -86,6 +98,27 @@ impl Mtu {
     /// The size in bytes.
     pub const fn bytes(self) -> usize {
         128 << self.raw()
+    }
+}
+
+impl OpaMtu {
+    /// The size in bytes.
+    pub const fn bytes(self) -> usize {
+        match self {
+            Self::Bytes10240 => 10240,
+            _ => 128 << self.raw(),
+        }
+    }
+
+    /// The largest of InfiniBand's MTUs that is no larger.
+    pub fn to_ib(self) -> Mtu {
+        Mtu::from_raw(self.raw()).unwrap_or(Mtu::Bytes4096)
+    }
+}
+
+impl From<Mtu> for OpaMtu {
+    fn from(mtu: Mtu) -> Self {
+        Self::from_raw(mtu.raw()).unwrap_or(Self::Bytes4096)
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{
     header::{Aeth, AtomicAckEth, AtomicEth, Bth, Deth, Grh, ImmDt, Lrh, Reth, ICRC_LEN},
     header16::{self, Management},
     opcode::{Extensions, Opcode, PacketOp, Place, Transport, With},
-    Gid, Layout, Lid, Mtu, PKey, Psn, Qpn, Sc, Sl, DWORD, FLIT,
+    Gid, Layout, Lid, OpaMtu, PKey, Psn, Qpn, Sc, Sl, DWORD, FLIT,
 };
 
 #[allow(deprecated)]
@@ -164,8 +164,13 @@ const MANAGEMENT_PAD: usize = FLIT - Format::B16.end_len();
 impl Headers {
     /// The longest headers that a packet can have.
     pub const MAX_LEN: usize = header16::LEN + Grh::LEN + Bth::LEN + AtomicEth::LEN;
-    /// No packet is longer.
-    pub const MAX_PACKET_LEN: usize = Self::MAX_LEN + Mtu::Bytes4096.bytes() + 2 * FLIT;
+    /// No packet within InfiniBand's MTUs is longer.
+    pub const MAX_PACKET_LEN: usize = Self::max_packet_len(OpaMtu::Bytes4096);
+
+    /// No packet whose payload is within `mtu` is longer.
+    pub const fn max_packet_len(mtu: OpaMtu) -> usize {
+        mtu.bytes().saturating_add(Self::MAX_LEN + 2 * FLIT)
+    }
 
     /// Whether this is a 16B MAD, which has a [`Management`] header and no GRH, BTH or DETH.
     fn is_management(&self) -> bool {

@@ -6,6 +6,7 @@ use super::{transition, QpObject};
 use crate::{ah, bindings, object::device, Failure, Operations, VerbResult, PORT};
 use kernel::prelude::*;
 use rhfi_verbs::{QpAttrUpdate, QpModify, QpStatus, Refused, VERBS_PSN_MASK};
+use rhfi_wire::OpaMtu;
 
 /// The arguments of a `modify_qp`, which can be checked only against the QP's present state.
 pub struct ModifyQp<'a> {
@@ -13,15 +14,27 @@ pub struct ModifyQp<'a> {
     mask: u32,
     qp_type: bindings::ib_qp_type,
     pkey_tbl_len: u16,
+    max_mtu: OpaMtu,
 }
 
 impl ModifyQp<'_> {
+    /// The `path_mtu`, if one above 4096 is being set. [`Self::check`] gives that as 4096.
+    pub fn opa_path_mtu(&self) -> Option<OpaMtu> {
+        let mtu = OpaMtu::from_raw(self.attr.path_mtu.try_into().ok()?)?;
+        let is_set = self.mask & bindings::IB_QP_PATH_MTU != 0;
+        (is_set && OpaMtu::Bytes4096 < mtu && mtu <= self.max_mtu).then_some(mtu)
+    }
+
     /// Checks the attributes and the state transition, for a QP that is as `qp` says. The driver
     /// keeps it so until it has applied the result. This does not sleep.
     pub fn check(&self, qp: &QpStatus) -> VerbResult<QpModify> {
         let (attr, has) = (self.attr, |bit: u32| self.mask & bit != 0);
         if has(bindings::IB_QP_PORT) {
             Refused::unless_in("port_num", attr.port_num, PORT..=PORT)?;
+        }
+        if has(bindings::IB_QP_PATH_MTU) {
+            let codes = bindings::IB_MTU_256..=self.max_mtu.raw().into();
+            Refused::unless_in("path_mtu", attr.path_mtu, codes)?;
         }
         let update = QpAttrUpdate {
             qp_state: has(bindings::IB_QP_STATE).then_some(attr.qp_state),
@@ -35,7 +48,8 @@ impl ModifyQp<'_> {
             ah_attr: has(bindings::IB_QP_AV)
                 .then(|| ah::from_raw(&attr.ah_attr))
                 .transpose()?,
-            path_mtu: has(bindings::IB_QP_PATH_MTU).then_some(attr.path_mtu),
+            path_mtu: has(bindings::IB_QP_PATH_MTU)
+                .then_some(attr.path_mtu.min(bindings::IB_MTU_4096)),
             dest_qp_num: has(bindings::IB_QP_DEST_QPN).then_some(attr.dest_qp_num),
             timeout: has(bindings::IB_QP_TIMEOUT).then_some(attr.timeout),
             retry_cnt: has(bindings::IB_QP_RETRY_CNT).then_some(attr.retry_cnt),
@@ -78,6 +92,7 @@ pub(super) unsafe extern "C" fn modify_qp<T: Operations>(
         mask,
         qp_type,
         pkey_tbl_len: device.attr.pkey_tbl_len,
+        max_mtu: T::OPA_MTU.unwrap_or(OpaMtu::Bytes4096),
     };
     device.run_on(qp.qpn, "modify_qp", || {
         if mask & bindings::IB_QP_ALT_PATH != 0 {
@@ -107,6 +122,7 @@ pub(super) unsafe extern "C" fn query_qp<T: Operations>(
     device.run_on(qp.qpn, "query_qp", || {
         let status = device.driver.query_qp(&qp.data)?;
         let own = &status.attributes;
+        let path_mtu = device.driver.query_opa_path_mtu(&qp.data);
         // SAFETY: By this function's requirements, `raw` is valid and the others are for results.
         unsafe {
             attr.write(bindings::ib_qp_attr {
@@ -120,7 +136,7 @@ pub(super) unsafe extern "C" fn query_qp<T: Operations>(
                 qp_access_flags: own.access.raw() as c_int,
                 ah_attr: ah::to_raw(&own.address),
                 dest_qp_num: own.dest_qp.get(),
-                path_mtu: own.mtu.raw().into(),
+                path_mtu: path_mtu.unwrap_or(own.mtu.into()).raw().into(),
                 timeout: own.timeout,
                 retry_cnt: own.retries,
                 rnr_retry: own.rnr_retries,

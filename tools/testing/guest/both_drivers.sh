@@ -114,6 +114,15 @@ test_they_exchange_9b_packets() {
 	is 0 figure guest$c .packets_16b
 }
 
+# The SA's path has an MTU of 10240, of which each driver must use 8192.
+test_they_agree_on_the_largest_path_mtu() {
+	local before
+	start_ipoib
+	before=$(counter hfi1_0 TxPkt)
+	cm_pair 7174 'rping -s -C 20 -S 65000 -V -a 10.1.0.2' 'rping -c -C 20 -S 65000 -V -a 10.1.0.2'
+	holds "$(counter hfi1_0 TxPkt) - $before < 20 * 65000 / 4096"
+}
+
 # rc_qp GUEST: prints the line of its RC QP, if all that it has sent is complete.
 rc_qp() { on "$1" grep ' I QP .* RC 3 ' "$debugfs/hfi1_0/qp_stats"; }
 

@@ -28,6 +28,24 @@ test_ibv_devinfo_shows_the_board() { shows 'board_id:.*Omni-Path Host Fabric Int
 
 test_an_sl_that_has_no_vl_is_refused() { verbs_check sl; }
 
+test_packets_fill_omni_paths_mtus() {
+	is 10240 port hfi1_0 vl2mtu/0
+	shows 'active_mtu:.*4096' ibv_devinfo -d hfi1_0
+	is 6 verbs_check path_mtu
+	verbs_check large_datagram
+}
+
+test_the_only_vl_has_every_engine_and_each_engine_a_vector() {
+	local engine irq cpu0 cpu1
+	pair ib_write_bw -q 16 -n 10
+	for engine in {0..15}; do
+		holds "$(get "/sys/class/infiniband/hfi1_0/hw_counters/SDEDscFdCn$engine,32") >= 320"
+		read -r irq cpu0 cpu1 _ < <(grep "rhfi-sdma$engine@$(pci_address hfi1_0)" /proc/interrupts)
+		holds "$cpu0 + $cpu1 > 0"
+		is $((engine % 2)) get "/proc/irq/${irq%:}/smp_affinity_list"
+	done
+}
+
 test_opasmaquery_reads_every_attribute() {
 	local name pattern
 	while read -r name pattern; do

@@ -101,7 +101,6 @@ overflow() {
 
 test_a_transfer_survives_a_full_rcvhdrq() { overflow rcvhdrq_full_drops -s 8 -w 3000; }
 
-# hfi1 has so many that with rhfi's MTU its rcvhdrq is full first, so rhfi is the far end of a mixed pair.
 test_a_transfer_survives_full_eager_buffers() { overflow eager_full_drops -s 60000 -w 160; }
 
 test_nothing_stays_pinned() {

@@ -231,7 +231,7 @@ test_errors_of_the_chip_are_traced() {
 	engines $SendDmaCheckVl 0xffff
 	put "$load/burst" 1
 	eventually traced "chip_error: $near block=egress index=0 errors=0x[1-9a-f][0-9a-f]*"
-	engines $SendDmaCheckVl 0xfffe
+	engines $SendDmaCheckVl 0xff00
 	engines $SendDmaCtrl 0
 	put "$load/burst" 1
 	eventually traced "sdma_error: $near engine=[01] reason=stuck errors=0x0"

@@ -64,6 +64,8 @@ test_a_large_group_gets_its_copies_over_several_budgets() { verbs_stress large_g
 
 test_sge_lists_are_gathered_and_scattered() { verbs_check lists; }
 
+test_a_path_mtu_is_cut_to_that_of_infiniband() { is 5 verbs_check path_mtu; }
+
 test_a_port_reaches_itself() {
 	device=hfi1_0 pair ib_read_bw -n 20 -s 1M
 }

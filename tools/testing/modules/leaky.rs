@@ -20,7 +20,7 @@ use kernel::{
 use kernel_ext::{
     chrdev::{self, FileOperations, IoVec, Readiness},
     debugfs::{File, Layout, Tree},
-    msix::Vectors,
+    msix::{Vector, Vectors},
     pci::{Caching, Function, Window},
     scope::Scope,
     user_memory::{Mapping, UserMemory},
@@ -93,7 +93,11 @@ impl pci::Driver for PciDriver {
         mem::forget(Window::map(pdev, &function, 0..0x1000, Caching::Uncached)?);
         mem::forget(function);
         mem::forget(Vectors::new(pdev, 1, |_| {
-            Ok((CString::try_from(NAME)?, Handler))
+            Ok(Vector {
+                name: CString::try_from(NAME)?,
+                handler: Handler,
+                spread: Some(0),
+            })
         })?);
         let layout = Layout {
             parent: NAME,

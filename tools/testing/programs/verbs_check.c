@@ -9,7 +9,6 @@
 #include "fail_nth.h"
 
 #include <fcntl.h>
-#include <x86intrin.h>
 
 static void check_access(void)
 {
@@ -322,57 +321,36 @@ static void check_uc_traffic(void)
 	errx(1, "no UC send arrives any more");
 }
 
-/*
- * Posts @wr, polls for its completion, and returns the TSC ticks that went on anything but polling
- * an empty CQ. In a guest of one CPU under `--accel icount`, those are the instructions that both
- * ends have run for the WR, however long the emulator took.
- */
-static uint64_t cost_of(struct ibv_send_wr wr, struct ibv_sge sge)
+/* A message of SIZE bytes crosses whole, on a QP that has asked for 10240. Prints its path MTU's code. */
+static void check_path_mtu(void)
 {
-	uint64_t start = __rdtsc(), last = start, empty_poll = UINT64_MAX, polls = 0;
-	struct ibv_wc wc;
+	struct ibv_qp_init_attr init;
+	struct ibv_qp_attr attr;
 
-	for (post_send(wr, sge); !ibv_poll_cq(a.cq, 1, &wc); polls++) {
-		uint64_t now = __rdtsc(), gap = now - last;
-
-		empty_poll = gap < empty_poll ? gap : empty_poll;
-		last = now;
-	}
-	last = __rdtsc();
-	CHECK(wc.status == IBV_WC_SUCCESS);
-	return last - start - (polls > 1 ? (polls - 1) * empty_poll : 0);
-}
-
-static int by_value(const void *one, const void *other)
-{
-	uint64_t x = *(const uint64_t *)one, y = *(const uint64_t *)other;
-
-	return (x > y) - (x < y);
-}
-
-/* Prints the cost of each kind of WR. The median leaves out those that met a timer tick. */
-static void measure_cost(void)
-{
-	static const struct { const char *name; int opcode, len; } kinds[] = {
-		{ "send_2", IBV_WR_SEND, 2 }, { "write_64", IBV_WR_RDMA_WRITE, 64 },
-		{ "write_64k", IBV_WR_RDMA_WRITE, SIZE }, { "read_64k", IBV_WR_RDMA_READ, SIZE },
-	};
-	uint64_t costs[201];
-
+	path_mtu = OPA_MTU_10240;
 	connect_qps(IBV_QPT_RC, NULL);
-	for (size_t kind = 0; kind < COUNT(kinds); kind++) {
-		struct ibv_send_wr wr = {
-			.opcode = kinds[kind].opcode, .wr.rdma = { (uintptr_t)b.memory, b.mr->rkey },
-		};
+	CHECK(!post_recv(&b, sge_of(&b, 0, SIZE)));
+	post_send((struct ibv_send_wr){ .opcode = IBV_WR_SEND }, sge_of(&a, 0, SIZE));
+	CHECK(next_wc(a.cq).status == IBV_WC_SUCCESS && next_wc(b.cq).byte_len == SIZE);
+	CHECK(!memcmp(a.memory, b.memory, SIZE));
+	CHECK(!ibv_query_qp(a.qp, &attr, IBV_QP_PATH_MTU, &init));
+	printf("%d\n", attr.path_mtu);
+}
 
-		for (size_t i = 0; i < COUNT(costs); i++) {
-			CHECK(wr.opcode != IBV_WR_SEND || !post_recv(&b, sge_of(&b, 0, SIZE)));
-			costs[i] = cost_of(wr, sge_of(&a, 0, kinds[kind].len));
-			CHECK(wr.opcode != IBV_WR_SEND || next_wc(b.cq).status == IBV_WC_SUCCESS);
-		}
-		qsort(costs, COUNT(costs), sizeof(*costs), by_value);
-		printf("%s %lu\n", kinds[kind].name, costs[COUNT(costs) / 2]);
-	}
+/* On a VL whose MTU is 10240. */
+static void check_large_datagram(void)
+{
+	struct ibv_ah_attr address = { .dlid = b.lid, .port_num = 1 };
+	struct ibv_send_wr wr = { .opcode = IBV_WR_SEND };
+
+	connect_qps(IBV_QPT_UD, NULL);
+	wr.wr.ud = (typeof(wr.wr.ud)){ ibv_create_ah(a.pd, &address), b.qp->qp_num, QKEY };
+	CHECK(!post_recv(&b, sge_of(&b, 0, SIZE)));
+	post_send(wr, sge_of(&a, 0, 10240));
+	CHECK(next_wc(a.cq).status == IBV_WC_SUCCESS && next_wc(b.cq).byte_len == GRH + 10240);
+	CHECK(!memcmp(a.memory, b.memory + GRH, 10240));
+	post_send(wr, sge_of(&a, 0, 10241));
+	CHECK(next_wc(a.cq).status == IBV_WC_LOC_LEN_ERR);
 }
 
 /* Whether the allocation that was to fail has been reached. It will not fail later. */
@@ -421,11 +399,12 @@ static void check_allocations(void)
 int main(int argc, char **argv)
 {
 	static const struct check checks[] = {
-		{ "access", check_access }, { "allocations", check_allocations }, { "cost", measure_cost },
+		{ "access", check_access }, { "allocations", check_allocations },
 		{ "events", check_events }, { "inline", check_inline }, { "limits", check_limits },
 		{ "lists", check_lists }, { "multicast", check_multicast }, { "overrun", check_overrun },
 		{ "rings", check_rings }, { "sl", check_sl }, { "traffic", check_traffic },
 		{ "uc_length", check_uc_length }, { "uc_traffic", check_uc_traffic },
+		{ "large_datagram", check_large_datagram }, { "path_mtu", check_path_mtu },
 	};
 
 	run_check(argc, argv, checks, COUNT(checks));

@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The MSI-X vectors, and which layer handles each: one for errors, the 8051 and the board,
-//! one for PIO credits, one for the SDMA engines, one for each of the kernel's receive contexts,
-//! and one for all user contexts, if there are any.
+//! one for PIO credits, one for each SDMA engine, one for each of the kernel's receive contexts,
+//! and one for all user contexts, if there are any. Those of the engines and of the kernel's
+//! contexts are spread over the CPUs.
 
 use crate::{
     hw::{irq, qsfp, thermal, Chip, HostMessages},
     link::{Engines, Halt, Port},
     rx::{RcvContext, Rx},
     stats::{Stats, SwCounter},
-    tx::{Tx, SDMA_ENGINES, SEND_CONTEXTS},
+    tx::{IoWait, Tx, SDMA_ENGINES, SEND_CONTEXTS},
     user::UserContexts,
     verbs::DataPath,
 };
@@ -22,7 +23,7 @@ use kernel::{
     sync::Arc,
     time::{delay::fsleep, Delta},
 };
-use kernel_ext::msix::Vectors;
+use kernel_ext::msix::{Vector, Vectors};
 use rhfi_chip::irq::{ErrorBlock, IrqSource};
 use rhfi_trace::trace;
 
@@ -34,8 +35,8 @@ const REST: Delta = Delta::from_micros(20);
 
 const GENERAL_VECTOR: usize = 0;
 const PIO_CREDIT_VECTOR: usize = 1;
-const SDMA_VECTOR: usize = 2;
-const FIRST_RCV_VECTOR: usize = 3;
+const FIRST_SDMA_VECTOR: usize = 2;
+const FIRST_RCV_VECTOR: usize = FIRST_SDMA_VECTOR + SDMA_ENGINES;
 
 /// The blocks whose errors interrupt, in the order of their sources, but for the 8051.
 fn error_blocks(users: &UserContexts) -> impl Iterator<Item = ErrorBlock> + '_ {
@@ -52,15 +53,12 @@ fn pio_credit_sources() -> impl Iterator<Item = IrqSource> {
     (0..SEND_CONTEXTS).map(IrqSource::SendCredit)
 }
 
-fn sdma_sources() -> impl Iterator<Item = IrqSource> {
-    (0..SDMA_ENGINES).map(IrqSource::SdmaDone)
-}
-
 /// What a vector is for, with the parts that only it needs.
 enum Cause {
     General(Arc<Port<DataPath>>, Arc<HostMessages>),
     PioCredit(Arc<Tx>),
-    Sdma,
+    /// With the number of the engine.
+    Sdma(usize),
     /// With the number of the context.
     RcvAvail(Arc<Rx>, usize),
     Users,
@@ -95,10 +93,9 @@ pub(crate) fn request(
     let user_vector = rx.contexts().len().saturating_add(FIRST_RCV_VECTOR);
     let count = user_vector.saturating_add(users.sources().next().is_some().into());
     let vectors = Vectors::new(pdev, count.try_into()?, |vector| {
-        let (address, context) = (
-            pdev.as_ref().name(),
-            vector.saturating_sub(FIRST_RCV_VECTOR),
-        );
+        let address = pdev.as_ref().name();
+        let engine = vector.saturating_sub(FIRST_SDMA_VECTOR);
+        let context = vector.saturating_sub(FIRST_RCV_VECTOR);
         let (name, cause) = match vector {
             GENERAL_VECTOR => (
                 CString::try_from_fmt(fmt!("rhfi-general@{address}")),
@@ -108,9 +105,9 @@ pub(crate) fn request(
                 CString::try_from_fmt(fmt!("rhfi-credits@{address}")),
                 Cause::PioCredit(tx.clone()),
             ),
-            SDMA_VECTOR => (
-                CString::try_from_fmt(fmt!("rhfi-sdma@{address}")),
-                Cause::Sdma,
+            FIRST_SDMA_VECTOR..FIRST_RCV_VECTOR => (
+                CString::try_from_fmt(fmt!("rhfi-sdma{engine}@{address}")),
+                Cause::Sdma(engine),
             ),
             _ if vector == user_vector => (
                 CString::try_from_fmt(fmt!("rhfi-user@{address}")),
@@ -121,16 +118,21 @@ pub(crate) fn request(
                 Cause::RcvAvail(rx.clone(), context),
             ),
         };
-        Ok((
-            name?,
-            Handler {
+        Ok(Vector {
+            name: name?,
+            spread: match cause {
+                Cause::Sdma(engine) => Some(engine),
+                Cause::RcvAvail(_, context) => rx.comp_vector_of(context),
+                _ => None,
+            },
+            handler: Handler {
                 cause,
                 chip: chip.clone(),
                 path: path.clone(),
                 users: users.clone(),
                 stats: stats.clone(),
             },
-        ))
+        })
     })
     .inspect_err(|error| dev_err!(pdev, "cannot get {count} MSI-X vectors: {error:?}\n"))?;
 
@@ -142,7 +144,9 @@ pub(crate) fn request(
     enable(IrqSource::TempCritical, GENERAL_VECTOR);
     enable(qsfp::source(chip), GENERAL_VECTOR);
     pio_credit_sources().for_each(|source| enable(source, PIO_CREDIT_VECTOR));
-    sdma_sources().for_each(|source| enable(source, SDMA_VECTOR));
+    for (engine, vector) in (FIRST_SDMA_VECTOR..FIRST_RCV_VECTOR).enumerate() {
+        enable(IrqSource::SdmaDone(engine), vector);
+    }
     for (context, vector) in rx.contexts().iter().zip(FIRST_RCV_VECTOR..count) {
         enable(IrqSource::RcvAvail(context.number), vector);
     }
@@ -256,11 +260,11 @@ impl ThreadedHandler for Handler {
             Cause::PioCredit(tx) => {
                 tx.disable_credit_intr();
                 irq::clear_flushed(&self.chip, pio_credit_sources());
-                self.path.wake_pio_waiters();
+                self.path.wake(IoWait::Pio);
             }
-            Cause::Sdma => {
-                irq::clear_flushed(&self.chip, sdma_sources());
-                self.path.wake_sdma_waiters();
+            &Cause::Sdma(engine) => {
+                irq::clear_flushed(&self.chip, [IrqSource::SdmaDone(engine)]);
+                self.path.wake(IoWait::Sdma(engine));
                 self.users.run_sdma();
             }
             Cause::Users => self.users.wake_pollers(),

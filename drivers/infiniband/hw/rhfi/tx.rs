@@ -21,5 +21,5 @@ pub(crate) use iowait::IoWait;
 pub(crate) use path::{DescIndex, TxPath};
 pub(crate) use pio::{PioStatus, SEND_CONTEXTS};
 pub(crate) use sdma::{DescqStatus, SDMA_ENGINES};
-pub(crate) use txreq::{TxError, TxReq};
+pub(crate) use txreq::{TxError, TxReq, MAX_MTU};
 pub(crate) use user_packet::UserPacket;

@@ -188,7 +188,7 @@ impl<H: Hardware> ManagedNode for HfiNode<'_, H> {
         if let Some(code) = update.operational_vls {
             config.params.operational_vls = ib::data_vls(code);
         }
-        config.params.mtus = [Some(update.neighbor_mtu); Vl::COUNT];
+        config.set_mtus([Some(update.neighbor_mtu.into()); Vl::COUNT]);
         config.params.omni_path = false;
         config.arbitration.high_limit = update.vl_high_limit;
         config.local_phy_errors = update.local_phy_errors;

@@ -11,7 +11,7 @@ use rhfi_wire::{
         opa::{self, AggregateHeader, Attribute, PerfAttribute},
         Class,
     },
-    Layout, PKey, PortState, Vl, Width,
+    Layout, Mtu, OpaMtu, PKey, PortState, Vl, Width,
 };
 use std::time::Duration;
 
@@ -88,6 +88,26 @@ fn a_port_is_armed_and_activated_only_when_ready() {
         active
     );
     assert_eq!(bench.smp(Attribute::ScToVlt, ONE_PORT, Some(&[])), REFUSED);
+}
+
+#[test]
+fn large_mtus_need_the_drivers_consent() {
+    let mut bench = Bench::new(opa::VERSION);
+    let (vl0_10240, vl1_8192) = (7 << 60, 6 << 56);
+    let set = |bench: &mut Bench| bench.change(0, |info| info.neighbor_mtus = vl0_10240 | vl1_8192);
+    assert_eq!(parse::<opa::PortInfo>(bench.port_info()).mtu_cap, 5);
+    assert_eq!(set(&mut bench), REFUSED);
+
+    bench.agent.config.opa_mtu_cap = OpaMtu::Bytes10240;
+    let info: opa::PortInfo = parse(set(&mut bench));
+    assert_eq!((info.mtu_cap, info.neighbor_mtus >> 52), (7, 0x760));
+    let port = bench.agent.config.opa_endpoint(&bench.port.link());
+    assert_eq!(port.opa_vl_mtu(Vl::new(1)), Some(OpaMtu::Bytes8192));
+    assert_eq!(port.mtu(), Mtu::Bytes4096);
+
+    bench.version = rhfi_wire::mad::BASE_VERSION;
+    let info: rhfi_wire::mad::smp::PortInfo = parse(bench.port_info());
+    assert_eq!((info.mtu_cap, info.neighbor_mtu), (5, 5));
 }
 
 #[test]

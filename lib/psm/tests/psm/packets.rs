@@ -2,12 +2,14 @@
 
 //! How a request becomes packets.
 
-use crate::rig::{at, be32, le32, tid, Request};
+use crate::rig::{at, be32, le32, policy, port, tid, Request};
 use proptest::prelude::*;
 use rhfi_psm::{
     sdma::{Head, Packet, Vectors, MAX_DATA},
     Refusal,
 };
+use rhfi_transport::OpaPortParams;
+use rhfi_wire::{OpaMtu, Vl};
 
 const ACK_REQ: u32 = 1 << 31;
 const SUPPRESS: u32 = 1 << 29;
@@ -158,6 +160,18 @@ fn lengths_that_disagree_are_refused() {
     assert_eq!(refusal(8, |it| it.fragsize = 0), Refusal::FragSize);
     assert_eq!(refusal(8, |it| it.fragsize = 100), Refusal::FragSize);
     assert_eq!(Request::eager(9000, 8192).send(), Err(Refusal::Mtu));
+}
+
+#[test]
+fn a_fragment_may_fill_an_omni_path_mtu() {
+    let port = OpaPortParams::new(port(), [Some(OpaMtu::Bytes8192); Vl::COUNT]);
+    let packets = |len, fragsize| {
+        Request::eager(len, fragsize)
+            .send_on(&policy(), &port)
+            .map(|it| it.len())
+    };
+    assert_eq!(packets(9000, 8192), Ok(2));
+    assert_eq!(packets(9000, 10240), Err(Refusal::Mtu));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use rhfi_psm::{
     sdma::{Head, Packet, HEAD_LEN},
     Refusal, SendPolicy,
 };
-use rhfi_transport::{PortParams, PKEY_TBL_LEN};
+use rhfi_transport::{OpaPortParams, PortParams, PKEY_TBL_LEN};
 use rhfi_wire::{Gid, JobKey, Lid, Mtu, PKey, PortState, Vl};
 
 pub(crate) const PKEY: PKey = PKey::new(0x8001);
@@ -152,8 +152,17 @@ impl Request {
     /// Does with the request what the driver does.
     pub(crate) fn send_with(
         &self,
-        rules: (&SendPolicy, &PortParams),
+        (policy, port): (&SendPolicy, &PortParams),
     ) -> Result<Vec<Packet>, Refusal> {
+        self.send_on(policy, &(*port).into())
+    }
+
+    pub(crate) fn send_on(
+        &self,
+        policy: &SendPolicy,
+        port: &OpaPortParams,
+    ) -> Result<Vec<Packet>, Refusal> {
+        let rules = (policy, port);
         let head = Head::parse(&self.head())?;
         let vectors = head.vectors(self.lens().into_iter())?;
         let tids = self.tids.iter().flatten().flat_map(|tid| tid.to_le_bytes());

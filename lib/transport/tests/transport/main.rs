@@ -5,6 +5,7 @@
 mod budgets;
 mod compat;
 mod completions;
+mod opa_mtu;
 mod port;
 mod progress;
 mod properties;

@@ -49,7 +49,7 @@ pub(super) fn show(parts: &Parts, qpn: usize, f: &mut Formatter<'_>) -> Result {
         attr.dest_qp.get(),
         attr.address.dlid.get(),
         attr.address.sl.get(),
-        attr.mtu.bytes(),
+        qp.path_mtu.bytes(),
         progress.retries_left,
         attr.retries,
         attr.rnr_retries,

@@ -5,12 +5,12 @@
 use crate::{hw::Chip, rx::Rx, tx::Tx};
 use kernel::{prelude::*, sync::Arc};
 use rhfi_trace::{trace, FreezeCause};
-use rhfi_transport::PortParams;
+use rhfi_transport::OpaPortParams;
 
 /// Whoever gives processes contexts of their own. It is called under the port's lock.
 pub(crate) trait UserClient: Send + Sync {
     /// The port's state, addresses or tables have changed, or its link has gone down.
-    fn set_params(&self, params: &PortParams, went_down: bool);
+    fn set_params(&self, params: &OpaPortParams, went_down: bool);
 
     /// Stops the contexts until their processes reset them, and runs `flush`, which empties the chip.
     fn freeze_during(&self, flush: &dyn Fn() -> Result) -> Result;

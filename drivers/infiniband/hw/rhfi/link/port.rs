@@ -15,6 +15,7 @@ use super::{
 use crate::{
     hw::Dc8051,
     stats::{Stats, SwCounter},
+    tx::MAX_MTU,
 };
 use kernel::{
     impl_has_delayed_work, new_delayed_work, new_mutex,
@@ -27,7 +28,7 @@ use rdma::Event;
 use rhfi_chip::{cce::CceRevision, dc8051::Dc8051LocalGuid, irq::ErrorBlock};
 use rhfi_mgmt::{Agent, Config, LinkStatus, Node, Source, Verdict};
 use rhfi_trace::FreezeCause;
-use rhfi_transport::{PortParams, GID_TBL_LEN};
+use rhfi_transport::{OpaPortParams, GID_TBL_LEN};
 use rhfi_wire::{mad::opa::LinkDownReason, Guid, PortState};
 
 /// How long the response to an SMP that takes the link down is given to leave.
@@ -38,7 +39,7 @@ const RETRY_DELAY: Msecs = 500;
 /// Whoever sends and receives through a port. It is called under the port's lock.
 pub(crate) trait PortClient: Send + Sync + 'static {
     /// The port's state, addresses or tables have changed.
-    fn set_params(&self, params: &PortParams);
+    fn set_params(&self, params: &OpaPortParams);
 
     /// The link has gone down, and the send contexts and SDMA engines have been emptied. No
     /// interrupt will come for the QPs that were waiting for them.
@@ -83,7 +84,8 @@ impl LockedPort {
             // It has the name of the IB device, and so is set after the registration.
             description: [0; rdma::NODE_DESC_LEN],
         };
-        let agent = KBox::new(Agent::new(node), GFP_KERNEL)?;
+        let mut agent = KBox::new(Agent::new(node), GFP_KERNEL)?;
+        agent.config.opa_mtu_cap = MAX_MTU;
         let link = Link::new(engines, stats, dc8051, media, agent.config.policy)?;
         let this = Self {
             agent,
@@ -113,12 +115,12 @@ impl LockedPort {
     }
 
     /// What the transport needs to know of the port.
-    pub(crate) fn params(&self) -> PortParams {
-        self.agent.config.endpoint(&self.link.status())
+    pub(crate) fn params(&self) -> OpaPortParams {
+        self.agent.config.opa_endpoint(&self.link.status())
     }
 
     fn program(&self) {
-        settings::program(&self.link.engines.chip, &self.agent.config, &self.params());
+        settings::program(&self.link.engines, &self.agent.config, &self.params());
     }
 
     /// Adds the P_Key and Q_Key violations that QPs have seen to PortInfo's counts, which saturate.

@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The chip's copy of what the SM has set: the LID, the SC-to-VL and VL arbitration tables, and
-//! the LED.
+//! The chip's copy of what the SM has set: the LID, the MTUs, the SC-to-VL and VL arbitration
+//! tables, and the LED.
 
-use crate::hw::Chip;
+use super::freeze::Engines;
 use rhfi_chip::{
     dc::{DccCfgLedCntrl, DccCfgPortConfig, DccCfgPortConfig1, DccCfgScVlTable, SC_VL_ENTRY_BITS},
     txe::{
-        SendCtrl, SendHighPriorityLimit, SendHighPriorityList, SendLowPriorityList, SendSc2Vlt,
-        VlArbEntry, NO_VL,
+        max_dwords, SendCtrl, SendHighPriorityLimit, SendHighPriorityList, SendLowPriorityList,
+        SendSc2Vlt, VlArbEntry, NO_VL,
     },
 };
 use rhfi_mgmt::Config;
-use rhfi_transport::PortParams;
-use rhfi_wire::{Lid, Sc, Vl};
+use rhfi_transport::{OpaPortParams, PortParams};
+use rhfi_wire::{packet::Headers, Lid, Sc, Vl, DWORD};
 
 /// The entry of `SendSc2Vlt` for `sc`. In the SM's table, VL15 for any SC but SC15 means that the SC
 /// has no VL.
@@ -25,7 +25,8 @@ pub(crate) fn sc_to_vlt(params: &PortParams, sc: Sc) -> u8 {
 }
 
 /// Gives the chip the settings that it acts on.
-pub(super) fn program(chip: &Chip, config: &Config, params: &PortParams) {
+pub(super) fn program(engines: &Engines, config: &Config, params: &OpaPortParams) {
+    let chip = &engines.chip;
     // No 9B packet is for a port whose LID does not fit in one.
     let lid = params.lid.to_9b().map_or(Lid::default(), |_| params.lid);
     chip.write(
@@ -33,11 +34,15 @@ pub(super) fn program(chip: &Chip, config: &Config, params: &PortParams) {
         DccCfgPortConfig1::TARGET_DLID.put(lid)
             | DccCfgPortConfig1::DLID_MASK.put(!params.path_mask() as u16),
     );
-    chip.update(
-        DccCfgPortConfig,
-        DccCfgPortConfig::MTU_CAP,
-        Config::MAX_MTU.raw(),
-    );
+    let mut mtu_cap = 0;
+    for vl in Vl::ALL {
+        let mtu = params.payload_limit(vl);
+        mtu_cap = mtu_cap.max(mtu.raw());
+        if let Some((csr, field)) = max_dwords(vl) {
+            chip.update(csr, field, Headers::max_packet_len(mtu) / DWORD);
+        }
+    }
+    chip.update(DccCfgPortConfig, DccCfgPortConfig::MTU_CAP, mtu_cap);
     let lit = DccCfgLedCntrl::LED_CNTRL.mask() | DccCfgLedCntrl::SW_BLINK_RATE.mask();
     chip.write(
         DccCfgLedCntrl,
@@ -52,6 +57,7 @@ pub(super) fn program(chip: &Chip, config: &Config, params: &PortParams) {
     let in_use = (0..params.operational_vls).filter(|&vl| params.vl_mtu(Vl::new(vl)).is_some());
     let in_use = in_use.fold(0u8, |mask, vl| mask | 1u8.wrapping_shl(vl.into()));
     chip.update(SendCtrl, SendCtrl::UNSUPPORTED_VL, !in_use);
+    engines.tx.map_engines(in_use);
 
     let table: [u8; Sc::COUNT] = core::array::from_fn(|sc| sc_to_vlt(params, Sc::new(sc as u8)));
     chip.write_bytes(SendSc2Vlt, &table);

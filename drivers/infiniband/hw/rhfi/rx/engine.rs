@@ -106,6 +106,11 @@ impl Rx {
             .saturating_add(1)
     }
 
+    /// The completion vector that `context` serves, or for a spare that with which it shares a CPU.
+    pub(crate) fn comp_vector_of(&self, context: usize) -> Option<usize> {
+        context.checked_sub(1)?.checked_rem(self.comp_vectors)
+    }
+
     /// The context in an entry of `RcvQpMapTable`. QP0 and QP1 have the first entry.
     fn qp_map_entry(&self, index: usize) -> usize {
         let others = self.contexts.len().saturating_sub(1);

@@ -15,16 +15,19 @@ use kernel::{
     device::{Bound, Device},
     new_mutex,
     prelude::*,
-    sync::{Arc, Mutex},
+    sync::{
+        atomic::{Atomic, Relaxed},
+        Arc, Mutex,
+    },
     time::{delay::fsleep, Delta},
 };
 use rhfi_chip::{
     rxe::{RcvBthQp, KDETH_QP_PREFIX},
-    sdma::{DescQw0, DescQw1},
+    sdma::{DescQw0, DescQw1, EngineMap},
     txe::{self, SendBthQp, SendContexts, SendCtrl, SendDmaMemSize, SendPioMemSize},
 };
 use rhfi_trace::trace;
-use rhfi_wire::{packet::Headers, Qpn, Vl, DWORD};
+use rhfi_wire::{packet::Headers, Qpn, Vl};
 
 const FENCE_PAUSE: Delta = Delta::from_micros(100);
 
@@ -33,6 +36,10 @@ const FENCE_PAUSE: Delta = Delta::from_micros(100);
 pub(crate) struct Tx {
     pub(super) contexts: Pin<KBox<[SendContext]>>,
     pub(super) engines: Pin<KBox<[SdmaEngine]>>,
+    /// The mask of an [`EngineMap`].
+    vls_in_use: Atomic<u32>,
+    /// The last that [`Self::next_engine_affinity`] has returned.
+    engine_affinity: Atomic<usize>,
     #[pin]
     pub(super) loopback: Loopback,
     #[pin]
@@ -57,6 +64,8 @@ impl Tx {
         let init = try_pin_init!(Self {
             contexts: SendContext::all(device, chip)?,
             engines: SdmaEngine::all(device, chip)?,
+            vls_in_use: Atomic::new(0),
+            engine_affinity: Atomic::new(0),
             loopback <- Loopback::new(),
             iowait <- IoWaitLists::new(max_qp),
             restarting <- new_mutex!(()),
@@ -78,6 +87,21 @@ impl Tx {
         Ok((SEND_CONTEXTS..contexts, END_BLOCK..blocks))
     }
 
+    /// Shares the SDMA engines among the data VLs in the mask `vls`.
+    pub(crate) fn map_engines(&self, vls: u8) {
+        self.vls_in_use.store(vls.into(), Relaxed);
+    }
+
+    /// The number of the SDMA engine that `affinity` now chooses among those of `vl`.
+    pub(super) fn engine_of(&self, vl: Vl, affinity: usize) -> usize {
+        EngineMap(self.vls_in_use.load(Relaxed) as u8).engine(vl, affinity)
+    }
+
+    /// Has QPs take the engines of a VL in turn.
+    pub(super) fn next_engine_affinity(&self) -> usize {
+        self.engine_affinity.fetch_add(1, Relaxed)
+    }
+
     fn close(&self) {
         self.contexts.iter().for_each(SendContext::close);
         self.engines.iter().for_each(SdmaEngine::close);
@@ -94,9 +118,6 @@ impl Tx {
         self.engines
             .iter()
             .try_for_each(|engine| engine.start(blocks))?;
-        for (csr, field) in Vl::ALL.into_iter().filter_map(txe::max_dwords) {
-            chip.update(csr, field, Headers::MAX_PACKET_LEN / DWORD);
-        }
         self.contexts.iter().try_for_each(SendContext::restart)?;
         chip.write(SendBthQp, RcvBthQp::KDETH_QP.put(KDETH_QP_PREFIX));
         // The VLs that are not in use stay banned.

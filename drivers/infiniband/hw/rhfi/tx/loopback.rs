@@ -4,9 +4,9 @@
 //!
 //! They wait in a queue, because the sending QP is locked and the receiving QP may be any.
 
-use super::txreq::{TxError, TxReq};
+use super::txreq::{TxError, TxReq, MAX_MTU};
 use kernel::{new_spinlock_irq, prelude::*, sync::SpinLockIrq};
-use rhfi_wire::{packet::Headers, Mtu};
+use rhfi_wire::packet::Headers;
 
 const LEN: usize = 64;
 
@@ -33,7 +33,7 @@ impl Loopback {
         let slots = || {
             let mut slots = KVec::new();
             for _ in 0..LEN {
-                let payload = KVec::from_elem(0, Mtu::Bytes4096.bytes(), GFP_KERNEL)?;
+                let payload = KVec::from_elem(0, MAX_MTU.bytes(), GFP_KERNEL)?;
                 let packet = Packet {
                     headers: Headers::default(),
                     payload,

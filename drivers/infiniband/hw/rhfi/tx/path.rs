@@ -5,9 +5,9 @@
 use super::{
     engine::{Doorbells, Tx},
     iowait::IoWait,
-    pio::VL15_CONTEXT,
+    pio,
     sdma::Submitted,
-    txreq::{queue_of, TxError, TxReq},
+    txreq::{TxError, TxReq},
 };
 use crate::stats::SwCounter;
 use rhfi_chip::txe::Pbc;
@@ -63,10 +63,13 @@ enum LastPacket {
 /// What the transmit side keeps for a QP, under that QP's lock.
 pub(crate) struct TxPath {
     qpn: Qpn,
-    /// Which of its VL's send contexts and SDMA engines the QP uses.
-    affinity: usize,
+    /// Which of its VL's send contexts the QP uses.
+    pio_affinity: usize,
+    /// And which of its SDMA engines.
+    sdma_affinity: usize,
     last: Option<LastPacket>,
-    last_sdma: Option<DescIndex>,
+    /// The last that went by SDMA, and its VL.
+    last_sdma: Option<(DescIndex, Vl)>,
     /// The last packet whose payload an engine reads from the memory of a WQE or an MR.
     last_lent: Option<DescIndex>,
     /// The short packets that are yet to go by SDMA.
@@ -74,11 +77,12 @@ pub(crate) struct TxPath {
 }
 
 impl TxPath {
-    /// The path of `qpn`. QPs with the same `affinity` share their send contexts and SDMA engines.
-    pub(crate) fn new(qpn: Qpn, affinity: usize) -> Self {
+    /// The path of `qpn`. QPs with the same `pio_affinity` share their send contexts.
+    pub(crate) fn new(tx: &Tx, qpn: Qpn, pio_affinity: usize) -> Self {
         Self {
             qpn,
-            affinity,
+            pio_affinity,
+            sdma_affinity: tx.next_engine_affinity(),
             last: None,
             last_sdma: None,
             last_lent: None,
@@ -86,12 +90,14 @@ impl TxPath {
         }
     }
 
-    /// The number of the QP's send context for `vl`, and but for VL15 that of its SDMA engine.
-    pub(crate) fn queue_of(&self, vl: Vl) -> usize {
-        match vl {
-            Vl::VL15 => VL15_CONTEXT,
-            _ => queue_of(vl, self.affinity),
-        }
+    /// The number of the QP's send context for `vl`.
+    pub(crate) fn context_of(&self, vl: Vl) -> usize {
+        pio::context_of(vl, self.pio_affinity)
+    }
+
+    /// The number of the QP's SDMA engine for the data VL `vl`.
+    pub(crate) fn engine_of(&self, tx: &Tx, vl: Vl) -> usize {
+        tx.engine_of(vl, self.sdma_affinity)
     }
 
     /// Whether the QP is on an iowait list.
@@ -101,13 +107,13 @@ impl TxPath {
 
     /// The SDMA engine that a completion or the ACK timer of the QP may be waiting for.
     pub(crate) fn sdma_engine(&self) -> Option<usize> {
-        self.last_sdma.map(|packet| packet.engine)
+        self.last_sdma.map(|(packet, _)| packet.engine)
     }
 
     /// Whether a packet of the QP is still in a descq. A send context holds too few to matter.
     pub(crate) fn is_queued(&self, tx: &Tx) -> bool {
         self.last_sdma
-            .is_some_and(|last| !last.is_finished(tx, || ()))
+            .is_some_and(|(last, _)| !last.is_finished(tx, || ()))
     }
 
     /// Whether the engine is done with `packet`. If not, the QP goes on that engine's iowait list.
@@ -124,10 +130,9 @@ impl TxPath {
     ) -> Result<Option<DescIndex>, TxError> {
         let tx = doorbells.tx;
         if req.vl == Vl::VL15 {
-            return self.send_pio(tx, VL15_CONTEXT, req).map(|()| None);
+            return self.send_pio(tx, req).map(|()| None);
         }
 
-        let number = self.queue_of(req.vl);
         let short = req.len <= PIO_THRESHOLD.get() as usize;
         self.hysteresis = if short {
             self.hysteresis.saturating_sub(1)
@@ -137,9 +142,9 @@ impl TxPath {
         let behind_sdma =
             || matches!(self.last, Some(LastPacket::Sdma(last)) if !last.is_finished(tx, || ()));
         if self.hysteresis == 0 && !behind_sdma() {
-            self.send_pio(tx, number, req).map(|()| None)
+            self.send_pio(tx, req).map(|()| None)
         } else {
-            self.send_sdma(doorbells, number, req)
+            self.send_sdma(doorbells, req)
         }
     }
 
@@ -160,9 +165,9 @@ impl TxPath {
     fn send_pio<D: rdma::Driver>(
         &mut self,
         tx: &Tx,
-        context: usize,
         req: &TxReq<'_, '_, D>,
     ) -> Result<(), TxError> {
+        let context = self.context_of(req.vl);
         let sent = tx.contexts.get(context).ok_or(TxError::Stopped)?.send(
             req,
             || self.commit(tx, req, Path::Pio),
@@ -176,10 +181,10 @@ impl TxPath {
     fn send_sdma<D: rdma::Driver>(
         &mut self,
         doorbells: &mut Doorbells<'_>,
-        engine: usize,
         req: &TxReq<'_, '_, D>,
     ) -> Result<Option<DescIndex>, TxError> {
         let tx = doorbells.tx;
+        let engine = self.engine_of(tx, req.vl);
         if let Some(LastPacket::Pio { context, end }) = self.last {
             let context = tx.contexts.get(context).ok_or(TxError::Stopped)?;
             if !context.has_sent(end, || tx.iowait.push(IoWait::Pio, self.qpn)) {
@@ -187,9 +192,12 @@ impl TxPath {
             }
         }
         // An index stands for the QP's earlier packets too, so those must be in the same engine.
-        if self
-            .last_lent
-            .is_some_and(|last| last.engine != engine && !self.has_left(tx, last))
+        // And the packets of one VL must keep their order when the engines are shared anew.
+        let elsewhere = |last: DescIndex| last.engine != engine && !self.has_left(tx, last);
+        if self.last_lent.is_some_and(elsewhere)
+            || self
+                .last_sdma
+                .is_some_and(|(last, vl)| vl == req.vl && elsewhere(last))
         {
             return Err(count_wait(tx, SwCounter::DmaWait, TxError::Full));
         }
@@ -203,7 +211,7 @@ impl TxPath {
         let Submitted { end, lent } =
             submitted.map_err(|error| count_wait(tx, SwCounter::DmaWait, error))?;
         let packet = DescIndex { engine, end };
-        (self.last, self.last_sdma) = (Some(LastPacket::Sdma(packet)), Some(packet));
+        (self.last, self.last_sdma) = (Some(LastPacket::Sdma(packet)), Some((packet, req.vl)));
         self.last_lent = lent.then_some(packet).or(self.last_lent);
         Ok(lent.then_some(packet))
     }

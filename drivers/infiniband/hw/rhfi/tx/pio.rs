@@ -4,7 +4,7 @@
 
 use super::{
     csrs::SendCtxtCsrs,
-    txreq::{only_vl, send_checks, TxError, TxReq, QUEUES_PER_VL},
+    txreq::{send_checks, TxError, TxReq, MAX_PACKET_LEN},
 };
 use crate::hw::Chip;
 use kernel::{
@@ -19,10 +19,12 @@ use kernel::{
     },
 };
 use rhfi_chip::{firmware::words, txe::*, REG_SIZE};
-use rhfi_wire::{packet::Headers, Vl};
+use rhfi_wire::Vl;
 
+/// Each data VL has this many send contexts.
+const CONTEXTS_PER_VL: usize = 2;
 /// The send context of VL15, which comes after those of the data VLs.
-pub(super) const VL15_CONTEXT: usize = Vl::DATA_VLS as usize * QUEUES_PER_VL;
+const VL15_CONTEXT: usize = Vl::DATA_VLS as usize * CONTEXTS_PER_VL;
 /// The number of send contexts in use.
 pub(crate) const SEND_CONTEXTS: usize = VL15_CONTEXT + 1;
 
@@ -37,8 +39,18 @@ const FIRST_BLOCK: usize = 1;
 /// The first block that the kernel leaves to processes.
 pub(super) const END_BLOCK: usize = FIRST_BLOCK + SEND_CONTEXTS * BLOCKS;
 
-static_assert!((PBC_LEN + Headers::MAX_PACKET_LEN).div_ceil(BLOCK) <= BLOCKS - THRESHOLD);
+static_assert!((PBC_LEN + MAX_PACKET_LEN).div_ceil(BLOCK) <= BLOCKS - THRESHOLD);
 static_assert!(CreditReturn::COUNTER.max() as usize >= 2 * BLOCKS - 1);
+
+/// The number of the send context that `affinity` chooses among those of `vl`.
+pub(super) fn context_of(vl: Vl, affinity: usize) -> usize {
+    match vl {
+        Vl::VL15 => VL15_CONTEXT,
+        _ => usize::from(vl.get())
+            .saturating_mul(CONTEXTS_PER_VL)
+            .saturating_add(affinity % CONTEXTS_PER_VL),
+    }
+}
 
 struct State {
     enabled: bool,
@@ -95,12 +107,12 @@ impl SendContext {
                     number,
                     blocks: base..base.saturating_add(BLOCKS),
                 },
-                vl: *Vl::ALL.get(number / QUEUES_PER_VL).ok_or(EINVAL)?,
+                vl: *Vl::ALL.get(number / CONTEXTS_PER_VL).ok_or(EINVAL)?,
                 credit_returns: credit_returns.clone(),
                 state <- new_spinlock_irq!(State {
                     enabled: false,
                     fill: 0,
-                    staging: KVec::from_elem(0, Headers::MAX_PACKET_LEN, GFP_KERNEL)?,
+                    staging: KVec::from_elem(0, MAX_PACKET_LEN, GFP_KERNEL)?,
                 }),
             })
         };
@@ -147,7 +159,7 @@ impl SendContext {
                 self.credit_returns.dma_address().wrapping_add(line),
             );
             chip.write(SendCtxtCreditCtrl(number), Self::credit_ctrl(false));
-            chip.write(SendCtxtCheckVl(number), only_vl(self.vl));
+            chip.write(SendCtxtCheckVl(number), (!(1u16 << self.vl.get())).into());
             chip.write(SendCtxtCheckEnable(number), send_checks());
             Ok(())
         })?;

@@ -6,8 +6,9 @@ mod descq;
 
 pub(crate) use descq::DescqStatus;
 pub(super) use descq::Submitted;
+pub(crate) use rhfi_chip::txe::SDMA_ENGINES;
 
-use super::txreq::{only_vl, send_checks, TxError, TxReq, QUEUES_PER_VL};
+use super::txreq::{send_checks, TxError, TxReq};
 use crate::hw::{irq, Chip};
 use core::time::Duration;
 use descq::Descq;
@@ -25,13 +26,9 @@ use rhfi_chip::{
         DescQw0, DescQw1, SendDmaCheckEnable, SendDmaCheckVl, SendDmaCtrl, SendDmaMemory,
         SendDmaStatus, SendDmaTail,
     },
-    txe::{self, Pbc, SendDmaEngines},
+    txe::{Pbc, SendDmaEngines},
 };
 use rhfi_wire::Vl;
-
-/// The number of SDMA engines in use.
-pub(crate) const SDMA_ENGINES: usize = Vl::DATA_VLS as usize * QUEUES_PER_VL;
-static_assert!(SDMA_ENGINES <= txe::SDMA_ENGINES);
 
 const HALT_TIMEOUT: Delta = Delta::from_millis(10);
 
@@ -39,7 +36,7 @@ const HALT_TIMEOUT: Delta = Delta::from_millis(10);
 /// that the WQEs whose memory it holds can complete.
 const STUCK: Duration = Duration::from_secs(5);
 
-/// An engine that sends on one VL, with its descriptor queue.
+/// An engine, with its descriptor queue.
 #[pin_data]
 pub(super) struct SdmaEngine {
     chip: Arc<Chip>,
@@ -66,7 +63,7 @@ impl SdmaEngine {
         KBox::pin_slice(engine, SDMA_ENGINES, GFP_KERNEL)
     }
 
-    /// Gives the engine its VL and its `blocks` of the chip's SDMA memory, and starts it.
+    /// Gives the engine its `blocks` of the chip's SDMA memory, and starts it.
     pub(super) fn start(&self, blocks: usize) -> Result {
         let (chip, number) = (&self.chip, self.number);
         chip.write(
@@ -75,10 +72,8 @@ impl SdmaEngine {
                 | SendDmaMemory::CNT.put(blocks),
         );
         chip.write(SendDmaCheckEnable(number), send_checks());
-        chip.write(
-            SendDmaCheckVl(number),
-            only_vl(Vl::new((number / QUEUES_PER_VL) as u8)),
-        );
+        // Every VL is banned but the data VLs, among which the engines can be shared anew at any time.
+        chip.write(SendDmaCheckVl(number), (!0u16 << Vl::DATA_VLS).into());
         self.restart()
     }
 

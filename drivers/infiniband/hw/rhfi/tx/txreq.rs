@@ -13,18 +13,12 @@ use rhfi_verbs::Denied;
 use rhfi_wire::{
     header::ICRC_LEN,
     packet::{Format, Headers},
-    Vl, DWORD,
+    OpaMtu, Vl, DWORD,
 };
 
-/// Each data VL has this many send contexts, and as many SDMA engines. A QP uses one of each.
-pub(super) const QUEUES_PER_VL: usize = 2;
-
-/// The number of the send context, and of the SDMA engine, that `affinity` chooses on the data VL `vl`.
-pub(super) fn queue_of(vl: Vl, affinity: usize) -> usize {
-    usize::from(vl.get())
-        .saturating_mul(QUEUES_PER_VL)
-        .saturating_add(affinity % QUEUES_PER_VL)
-}
+/// The largest payload that can be sent.
+pub(crate) const MAX_MTU: OpaMtu = OpaMtu::Bytes10240;
+pub(super) const MAX_PACKET_LEN: usize = Headers::max_packet_len(MAX_MTU);
 
 /// What a send context or an SDMA engine is to check of each packet.
 pub(super) fn send_checks() -> SendChecks {
@@ -36,11 +30,6 @@ pub(super) fn send_checks() -> SendChecks {
         | SendChecks::TOO_SMALL_BYPASS.mask()
         | SendChecks::BYPASS_BAD_PKT_LEN.mask()
         | SendChecks::TOO_LONG_BYPASS.mask()
-}
-
-/// The value of `SendCtxtCheckVl` or `SendDmaCheckVl` that bans every VL but `vl`.
-pub(super) fn only_vl(vl: Vl) -> u64 {
-    (!(1u16 << vl.get())).into()
 }
 
 /// Why a packet was not taken.

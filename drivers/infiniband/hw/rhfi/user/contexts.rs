@@ -30,7 +30,7 @@ use rhfi_psm::{
     abi::{Events, MAX_SUBCONTEXTS},
     Job, Owner, Refusal, Resources, Share, Shares,
 };
-use rhfi_transport::PortParams;
+use rhfi_transport::OpaPortParams;
 use rhfi_wire::PKey;
 
 kernel_ext::module_params! {
@@ -84,7 +84,7 @@ pub(crate) struct UserContexts {
     table: Mutex<Table>,
     /// Changed only under the lock of `table`. It is `None` until the port exists.
     #[pin]
-    port: SpinLock<Option<PortParams>>,
+    port: SpinLock<Option<OpaPortParams>>,
     /// The queue of each subcontext. They take turns to be first at the engines.
     #[pin]
     queues: Mutex<KVec<Arc<SdmaQueue>>>,
@@ -158,7 +158,7 @@ impl UserContexts {
         (!self.stopped.load(Relaxed)).then_some(()).ok_or(EIO)
     }
 
-    pub(super) fn port(&self) -> Result<PortParams> {
+    pub(super) fn port(&self) -> Result<OpaPortParams> {
         self.port.lock().ok_or(EIO)
     }
 
@@ -218,7 +218,7 @@ impl UserContexts {
             contexts.get_mut(index).ok_or(EINVAL)?,
         );
         let number = if new {
-            let started = context.start(tx, &self.port()?);
+            let started = context.start(tx, &*self.port()?);
             let number = started.and_then(|()| context.join());
             let number = number.inspect_err(|_| context.shut_down())?;
             *slot = Some(context.clone());
@@ -260,7 +260,7 @@ impl UserContexts {
     /// As [`Context::set_pkey`]. The lock keeps the port as it is meanwhile.
     pub(super) fn set_pkey(&self, context: &Context, pkey: PKey) -> Result {
         let _table = self.table.lock();
-        context.set_pkey(&self.port()?, pkey)
+        context.set_pkey(&*self.port()?, pkey)
     }
 
     /// Has the watchdog look at the SDMA engines, for as long as a process has requests.
@@ -343,7 +343,7 @@ impl WorkItem for UserContexts {
 }
 
 impl UserClient for UserContexts {
-    fn set_params(&self, new: &PortParams, went_down: bool) {
+    fn set_params(&self, new: &OpaPortParams, went_down: bool) {
         let table = self.table.lock();
         let old = self.port.lock().replace(*new).unwrap_or(*new);
         let events = Events::LINKDOWN.put(went_down)

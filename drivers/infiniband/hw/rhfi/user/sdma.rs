@@ -27,7 +27,7 @@ use rhfi_psm::{
     sdma::{Head, Packets, HEAD_LEN, RING_LEN},
     SendPolicy,
 };
-use rhfi_transport::PortParams;
+use rhfi_transport::OpaPortParams;
 
 static_assert!(size_of::<[Completion; RING_LEN]>() <= PAGE_SIZE);
 
@@ -49,7 +49,7 @@ impl Request {
     /// Reads the request at the front of `vectors`, and returns it with the vectors after it.
     pub(super) fn read<'a>(
         device: &Device,
-        rules: (&SendPolicy, &PortParams),
+        rules: (&SendPolicy, &OpaPortParams),
         vectors: &'a [IoVec],
     ) -> Result<(KBox<Self>, &'a [IoVec])> {
         let refuse = |refusal| refuse(device, refusal);
@@ -118,6 +118,7 @@ impl Request {
             };
             let packet = UserPacket {
                 vl: unsent.vl(),
+                after: self.last,
                 header: &packet.header,
                 payload: self.segments(packet.data),
             };

@@ -27,7 +27,7 @@ use kernel::{
     workqueue::{self, DelayedWork, Work, WorkItem},
 };
 use rhfi_mgmt::{Agent, LinkStatus, Traps};
-use rhfi_transport::PortParams;
+use rhfi_transport::OpaPortParams;
 use rhfi_verbs::Budget;
 use rhfi_wire::Qpn;
 
@@ -41,7 +41,7 @@ pub(super) const TRAP_TIMER: u64 = 2;
 /// A QP's own copy of the port's parameters, so that its packets take no lock of the device.
 pub(super) struct CachedParams {
     generation: u32,
-    pub(super) params: PortParams,
+    pub(super) params: OpaPortParams,
 }
 
 /// The QPs of a port, and what they need to run. Nothing here sleeps or takes the port's lock, but
@@ -53,7 +53,7 @@ pub(crate) struct DataPath {
     #[pin]
     pub(super) mcast: McastTable,
     #[pin]
-    pub(super) params: SpinLockIrq<PortParams>,
+    pub(super) params: SpinLockIrq<OpaPortParams>,
     /// Counts the changes of `params`.
     generation: Atomic<u32>,
     pub(super) tx: Arc<Tx>,
@@ -87,7 +87,7 @@ impl DataPath {
         tx: &Arc<Tx>,
         stats: &Arc<Stats>,
         faults: &Arc<Faults>,
-        params: &PortParams,
+        params: &OpaPortParams,
     ) -> Result<Arc<Self>> {
         let init = try_pin_init!(Self {
             qps <- QpTable::new(),
@@ -135,7 +135,7 @@ impl DataPath {
     }
 
     /// Runs the QPs on the iowait list of `wait`.
-    fn wake(self: &Arc<Self>, wait: IoWait) {
+    pub(crate) fn wake(self: &Arc<Self>, wait: IoWait) {
         let doorbells = &mut Doorbells::new(&self.tx);
         for qp in self
             .tx
@@ -146,19 +146,14 @@ impl DataPath {
         }
     }
 
-    /// Runs the QPs that wait for PIO credits.
-    pub(crate) fn wake_pio_waiters(self: &Arc<Self>) {
-        self.wake(IoWait::Pio);
-    }
-
     /// Runs the QPs that wait for an SDMA engine that is not full.
-    pub(crate) fn wake_sdma_waiters(self: &Arc<Self>) {
+    fn wake_sdma_waiters(self: &Arc<Self>) {
         (0..SDMA_ENGINES).for_each(|engine| self.wake(IoWait::Sdma(engine)));
     }
 
     /// Runs every QP that waits for the chip, after that has been emptied.
     pub(crate) fn wake_all_waiters(self: &Arc<Self>) {
-        self.wake_pio_waiters();
+        self.wake(IoWait::Pio);
         self.wake_sdma_waiters();
     }
 
@@ -201,7 +196,7 @@ impl WorkItem<SDMA_WATCHDOG> for DataPath {
 }
 
 impl PortClient for DataPath {
-    fn set_params(&self, params: &PortParams) {
+    fn set_params(&self, params: &OpaPortParams) {
         *self.params.lock() = *params;
         self.generation.fetch_add(1, Release);
     }

@@ -14,7 +14,7 @@ use crate::{
     hw::Chip,
     link::{Port, DEVICE_COUNTER_NAMES, PORT_COUNTER_NAMES},
     rx::{Cq, CqProfile, Moderator, Rx},
-    tx::Doorbells,
+    tx::{Doorbells, MAX_MTU},
 };
 use kernel::{prelude::*, sync::Arc};
 use rdma::{DeviceAttr, Mad, MadOutcome, PortAttr, QpStatus, WqEvent, NODE_DESC_LEN};
@@ -22,7 +22,7 @@ use rhfi_mgmt::{Config, Source, Verdict};
 use rhfi_trace::trace;
 use rhfi_transport::{QpError, GID_TBL_LEN, PKEY_TBL_LEN};
 use rhfi_verbs::{Budget, QpModify, QpState, QpType};
-use rhfi_wire::{Gid, Lid, PortState, Qpn, Sl, Speed};
+use rhfi_wire::{Gid, Lid, OpaMtu, PortState, Qpn, Sl, Speed, Vl};
 
 /// 4.096 µs times two to this power, about an eighth of a second. It is software that sends ACKs.
 const LOCAL_CA_ACK_DELAY: u8 = 15;
@@ -52,6 +52,7 @@ impl rdma::Driver for IbDevice {
     const ID: u32 = 15;
     const ABI_VERSION: u32 = 2;
     const OMNI_PATH: bool = true;
+    const OPA_MTU: Option<OpaMtu> = Some(MAX_MTU);
     const COUNTERS: &'static [&'static CStr] = PORT_COUNTER_NAMES;
     const DEVICE_COUNTERS: &'static [&'static CStr] = DEVICE_COUNTER_NAMES;
     const DEVICE_ATTRS: &'static [&'static CStr] = sysfs::DEVICE_ATTRS;
@@ -195,13 +196,11 @@ impl rdma::Driver for IbDevice {
         adaptive: bool,
     ) -> Result<(Qpn, KBox<QpPriv>)> {
         // The QPN decides which receive context gets the packets, and so which vector interrupts.
-        let reserve = |wanted| {
-            let leads_there = |qpn| self.rx.context_of_qp(qpn) == wanted;
-            self.path.qps.reserve(qp_type, leads_there)
-        };
+        let context_of = |qpn| self.rx.context_of_qp(qpn);
+        let reserve = |wanted| self.path.qps.reserve(qp_type, wanted, context_of);
         let moderated = moderated_cqs(qp_type, cqs);
         let qpn = self.moderator.attach_qp(moderated, adaptive, reserve)?;
-        QpPriv::new(&self.path, qpn, qp_type, self.rx.context_of_qp(qpn))
+        QpPriv::new(&self.path, qpn, qp_type, context_of(qpn))
             .map(|qp| (qpn, qp))
             .inspect_err(|_| self.destroy_qp(qpn, qp_type, cqs))
     }
@@ -246,6 +245,18 @@ impl rdma::Driver for IbDevice {
         }
         qp.transport.modify(queues, modify);
         self.doorbell(queues, qp);
+    }
+
+    /// One above the MTU of the QP's VL is cut to that, as in hfi1 qp.c `mtu_from_qp`.
+    fn set_opa_path_mtu(&self, qp: &mut KBox<QpPriv>, mtu: OpaMtu) {
+        let port = self.path.params.lock();
+        let sc = port.data_sc(qp.transport.attributes().address.sl);
+        let vl = sc.map_or(Vl::VL15, |sc| port.channels.sc_to_vl(sc));
+        qp.transport.set_path_mtu(mtu.min(port.payload_limit(vl)));
+    }
+
+    fn opa_path_mtu(qp: &KBox<QpPriv>) -> Option<OpaMtu> {
+        Some(qp.transport.path_mtu())
     }
 
     fn doorbell(self: &Arc<Self>, queues: &mut Queues<'_>, qp: &mut KBox<QpPriv>) {

@@ -15,11 +15,11 @@ use core::time::Duration;
 use kernel::{alloc::flags::GFP_KERNEL_ACCOUNT, prelude::*, sync::Arc};
 use rhfi_mgmt::{ConstraintError, Direction};
 use rhfi_transport::{
-    AckCount, Context, Payload, PortCount, PortParams, QueuePair, RxDrop, Stalled, Trace, TxDrop,
-    Wire,
+    AckCount, Context, OpaPortParams, Payload, PortCount, QueuePair, RxDrop, Stalled, Trace,
+    TxDrop, Wire,
 };
 use rhfi_verbs::{Budget, QpType};
-use rhfi_wire::{packet::Headers, PKey, Qpn, Vl};
+use rhfi_wire::{packet::Headers, Mtu, OpaMtu, PKey, Qpn, Vl};
 
 pub(super) type Queues<'a> = rdma::Queues<'a, IbDevice>;
 
@@ -37,7 +37,7 @@ pub(crate) struct QpPriv {
 }
 
 impl QpPriv {
-    /// QPs that receive in the same `rcv_context` share their send contexts and SDMA engines too.
+    /// QPs that receive in the same `rcv_context` share their send contexts too.
     ///
     /// Not inlined, to keep the QP out of its caller's stack frame.
     #[inline(never)]
@@ -50,7 +50,7 @@ impl QpPriv {
         let init = try_init!(Self {
             transport: QueuePair::new(qpn, qp_type),
             port: path.copy_params(),
-            tx_path: TxPath::new(qpn, rcv_context),
+            tx_path: TxPath::new(&path.tx, qpn, rcv_context),
             qp_type,
             stalled: false,
         });
@@ -103,7 +103,7 @@ impl QpPriv {
 /// Takes the packets of one QP's transport to its transmit path, and its counts to the port's.
 pub(super) struct QpWire<'a, 'd> {
     path: &'a Arc<DataPath>,
-    port: &'a PortParams,
+    port: &'a OpaPortParams,
     qp_type: QpType,
     tx_path: &'a mut TxPath,
     stalled: &'a mut bool,
@@ -115,6 +115,12 @@ impl QpWire<'_, '_> {
         self.tx_path
             .loop_back(&self.path.tx, req, wait)
             .map(|()| self.path.schedule_loopback())
+    }
+
+    /// Whether the FM has lowered the MTU of `vl` since the QP got its path MTU. The chip would halt
+    /// at such a packet.
+    fn is_too_long(&self, len: usize, vl: Vl) -> bool {
+        len > Mtu::Bytes4096.bytes() && len > self.port.payload_limit(vl).bytes()
     }
 
     /// Sends an SMP of the driver's own. If there is no room, it is lost, as on any VL15.
@@ -140,7 +146,9 @@ impl<'q> Wire<Queues<'q>> for QpWire<'_, '_> {
         let vl = self.port.channels.sc_to_vl(route.sc);
         let req = &TxReq::new(queues, headers, payload, vl);
 
-        let sent = if self.port.loops_back(self.qp_type, route.dlid) {
+        let sent = if self.is_too_long(headers.payload_len, vl) {
+            Err(TxError::Stopped)
+        } else if self.port.loops_back(self.qp_type, route.dlid) {
             self.loop_back(req, true).map(|()| None)
         } else {
             self.tx_path.send(self.doorbells, req).inspect(|_| {
@@ -174,6 +182,10 @@ impl<'q> Wire<Queues<'q>> for QpWire<'_, '_> {
 
     fn is_queued(&mut self) -> bool {
         self.tx_path.is_queued(&self.path.tx)
+    }
+
+    fn opa_vl_mtu(&self, vl: Vl) -> Option<OpaMtu> {
+        self.port.opa_vl_mtu(vl)
     }
 
     fn now(&self) -> Duration {

@@ -6,13 +6,14 @@ use super::data_path::DataPath;
 use rdma::QueueInfo;
 use rhfi_transport::Progress;
 use rhfi_verbs::{QpAttr, QpState, QpType, Queues as _, WqeIndex};
-use rhfi_wire::{Qpn, Vl};
+use rhfi_wire::{OpaMtu, Qpn, Vl};
 
 /// What [`DataPath::snapshot`] returns.
 pub(crate) struct QpSnapshot {
     pub(crate) qp_type: QpType,
     pub(crate) state: QpState,
     pub(crate) attr: QpAttr,
+    pub(crate) path_mtu: OpaMtu,
     pub(crate) progress: Progress,
     pub(crate) queues: QueueInfo,
     /// The oldest outstanding send WQE, and the next to be posted.
@@ -39,7 +40,7 @@ impl DataPath {
                 .data_sc(attr.address.sl)
                 .filter(|_| qp.qp_type != QpType::Smi);
             let vl = sc.map_or(Vl::VL15, |sc| port.channels.sc_to_vl(sc));
-            let (outstanding, queue) = (queues.outstanding(), qp.tx_path.queue_of(vl));
+            let outstanding = queues.outstanding();
             let oldest = queues.request(outstanding.0);
             QpSnapshot {
                 qp_type: qp.qp_type,
@@ -49,8 +50,9 @@ impl DataPath {
                 queues: queues.info(),
                 outstanding,
                 opcode: oldest.map(|wr| rhfi_trace::wr_opcode(&wr.operation)),
-                send_context: queue,
-                sdma_engine: sc.map(|_| queue),
+                path_mtu: qp.transport.path_mtu(),
+                send_context: qp.tx_path.context_of(vl),
+                sdma_engine: sc.map(|_| qp.tx_path.engine_of(&self.tx, vl)),
                 in_descq: qp.tx_path.is_queued(&self.tx),
                 waiting: qp.tx_path.is_waiting(&self.tx),
             }

@@ -8,7 +8,7 @@ use core::fmt::Write;
 use kernel::prelude::*;
 use rdma::PortTable;
 use rhfi_chip::{asic::AsicStsTherm, cce::CceRevision};
-use rhfi_transport::PortParams;
+use rhfi_transport::OpaPortParams;
 use rhfi_wire::{Sc, Vl};
 
 /// What hfi1 shows for a board that has no description in an EFI variable.
@@ -19,7 +19,7 @@ const CHIP_ABI: &str = "3.0";
 const VL_CODES: u8 = 16;
 
 type Show = fn(&IbDevice, &mut dyn Write) -> Result;
-type Lookup = fn(&PortParams, u8) -> Option<u64>;
+type Lookup = fn(&OpaPortParams, u8) -> Option<u64>;
 
 /// Makes two lists in the same order: what ib_core is told of, and the functions behind that.
 macro_rules! listed {
@@ -51,7 +51,7 @@ pub(super) fn show_device_attr(device: &IbDevice, index: usize, out: &mut dyn Wr
     SHOWS.get(index).ok_or(EINVAL)?(device, out)
 }
 
-pub(super) fn query_port_table(params: &PortParams, table: usize, index: u8) -> Option<u64> {
+pub(super) fn query_port_table(params: &OpaPortParams, table: usize, index: u8) -> Option<u64> {
     LOOKUPS.get(table)?(params, index)
 }
 
@@ -117,19 +117,19 @@ fn tempsense(device: &IbDevice, out: &mut dyn Write) -> Result {
     Ok(writeln!(out, "{low} {high} {critical}")?)
 }
 
-fn sl2sc(params: &PortParams, sl: u8) -> Option<u64> {
+fn sl2sc(params: &OpaPortParams, sl: u8) -> Option<u64> {
     let sc = params.channels.of_level.get(usize::from(sl))?;
     Some(sc.get().into())
 }
 
-fn sc2vl(params: &PortParams, sc: u8) -> Option<u64> {
+fn sc2vl(params: &OpaPortParams, sc: u8) -> Option<u64> {
     Some(sc_to_vlt(params, Sc::new(sc)).into())
 }
 
-fn vl2mtu(params: &PortParams, vl: u8) -> Option<u64> {
+fn vl2mtu(params: &OpaPortParams, vl: u8) -> Option<u64> {
     Some(
         params
-            .vl_mtu(Vl::new(vl))
+            .opa_vl_mtu(Vl::new(vl))
             .map_or(0, |mtu| mtu.bytes() as u64),
     )
 }

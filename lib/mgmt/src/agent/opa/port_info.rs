@@ -19,7 +19,7 @@ use rhfi_wire::{
         smp::capability,
         Status,
     },
-    Layout, Lid, Mtu, PhysState, PortState, Sl, Speed, Vl, Width,
+    Layout, Lid, OpaMtu, PhysState, PortState, Sl, Speed, Vl, Width,
 };
 
 /// In a Set of an Enabled mask: leave it as it is.
@@ -97,13 +97,15 @@ impl Config {
     /// The settings after a Set of `info`.
     fn updated_by_opa(mut self, info: &PortInfo) -> Result<Self, Status> {
         self.policy = self.policy.updated(info)?;
-        let params = &mut self.params;
         // Each VL has its own NeighborMTU.
-        for (mtu, vl) in params.mtus.iter_mut().zip(Vl::ALL) {
+        let mut mtus = self.opa_mtus;
+        for (mtu, vl) in mtus.iter_mut().zip(Vl::ALL) {
             let code = mtu_field(vl).get(info.neighbor_mtus);
-            *mtu = Mtu::from_raw(code);
+            *mtu = OpaMtu::from_raw(code).filter(|&mtu| mtu <= self.opa_mtu_cap);
             ensure(mtu.is_some() || code == 0)?;
         }
+        self.set_mtus(mtus);
+        let params = &mut self.params;
         ensure(info.operational_vls <= Vl::DATA_VLS && usize::from(info.sm_sl) < Sl::COUNT)?;
         // OperationalVLs is a count, not a code as in InfiniBand, and zero is no change.
         if info.operational_vls != 0 {
@@ -275,7 +277,8 @@ impl Agent {
             link.neighbor.unwrap_or_default(),
         );
         let while_up = |bit: u8| link.neighbor.map_or(0, |_| bit);
-        let mtu = |vl| mtu_field(vl).put(params.vl_mtu(vl).map_or(0, Mtu::raw));
+        let opa_params = config.opa_endpoint(link);
+        let mtu = |vl| mtu_field(vl).put(opa_params.opa_vl_mtu(vl).map_or(0, OpaMtu::raw));
         PortInfo {
             lid: params.lid.get(),
             vl_cap: Vl::DATA_VLS,
@@ -345,7 +348,7 @@ impl Agent {
             management_allowed: neighbor.allows_management,
             neighbor_unauthenticated: neighbor.unauthenticated,
             neighbor_type: neighbor.node_type,
-            mtu_cap: Config::MAX_MTU.raw(),
+            mtu_cap: config.opa_mtu_cap.raw(),
             response_time: RESP_TIME_VALUE,
             local_port: PORT,
         }

@@ -7,7 +7,10 @@ use rhfi_transport::{
     AckCount, Payload, PortCount, QpError, RetryCause, RxDrop, Stalled, Trace, TxDrop, Wire,
 };
 use rhfi_verbs::{Access, QpState};
-use rhfi_wire::packet::{Format, Headers};
+use rhfi_wire::{
+    packet::{Format, Headers},
+    OpaMtu, Vl,
+};
 use std::time::Duration;
 
 /// The bytes of a packet as they are on the link.
@@ -51,6 +54,7 @@ pub(crate) enum Traced {
 #[derive(Default)]
 pub(crate) struct TxPath {
     pub(crate) now: Duration,
+    pub(crate) opa_mtu: Option<OpaMtu>,
     /// How many more packets it takes.
     pub(crate) credits: usize,
     /// How many payloads the DMA gets through before it stalls, if it does.
@@ -100,6 +104,10 @@ impl Wire<WorkQueues> for TxPath {
     fn is_queued(&mut self) -> bool {
         self.queue_checks += 1;
         self.queued
+    }
+
+    fn opa_vl_mtu(&self, _: Vl) -> Option<OpaMtu> {
+        self.opa_mtu
     }
 
     fn now(&self) -> Duration {

@@ -11,8 +11,8 @@ use rhfi_psm::{
     tid::{self, Tid},
     Job, Owner, Region, SendPolicy, KERNEL_JOB_KEY,
 };
-use rhfi_transport::{PortParams, PKEY_TBL_LEN};
-use rhfi_wire::{Gid, JobKey, Layout, Lid, Mtu, PKey, PortState, Vl};
+use rhfi_transport::{OpaPortParams, PortParams, PKEY_TBL_LEN};
+use rhfi_wire::{Gid, JobKey, Layout, Lid, OpaMtu, PKey, PortState, Vl};
 
 const PKEY: PKey = PKey::new(0x8001);
 const JOB_KEY: JobKey = JobKey::new(1000);
@@ -27,8 +27,8 @@ const VALID: [u8; 42] = [
     0, 0, 0, 0x44, 0xe8, 3,
 ];
 
-fn port() -> PortParams {
-    PortParams {
+fn port() -> OpaPortParams {
+    let params = PortParams {
         state: PortState::Active,
         omni_path: true,
         lid: Lid::new(8),
@@ -37,8 +37,9 @@ fn port() -> PortParams {
         pkeys: [PKEY; PKEY_TBL_LEN],
         channels: Default::default(),
         operational_vls: 2,
-        mtus: [Some(Mtu::Bytes4096); Vl::COUNT],
-    }
+        mtus: Default::default(),
+    };
+    OpaPortParams::new(params, [Some(OpaMtu::Bytes10240); Vl::COUNT])
 }
 
 fn check_packet(Packet { header, data }: &Packet) {

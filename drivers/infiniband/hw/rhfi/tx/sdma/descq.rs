@@ -13,7 +13,7 @@ mod user;
 
 use crate::{
     hw::Chip,
-    tx::txreq::{TxError, TxReq},
+    tx::txreq::{TxError, TxReq, MAX_PACKET_LEN},
 };
 use core::time::Duration;
 use kernel::{
@@ -59,12 +59,11 @@ const HEAD: usize = LEN * WORDS;
 const PADDING: usize = HEAD + 8;
 const END: usize = PADDING + 2 * FLIT / REG_SIZE;
 
-// A packet takes a descriptor for its headers, one for its padding, and at most two for each SGE.
-static_assert!(rdma::MAX_SGE as usize <= (MAX_DESC - 2) / 2);
+// A packet takes a descriptor for its headers, one for its padding, at most two for the ends of each
+// SGE, and one for each whole page between those.
+static_assert!(2 + 2 * rdma::MAX_SGE as usize + MAX_PACKET_LEN / PAGE_SIZE <= MAX_DESC);
 // A payload that is copied is in one MR, so it has a slot that is not full for each page.
-static_assert!(
-    Headers::MAX_PACKET_LEN / SLOT + Headers::MAX_PACKET_LEN / PAGE_SIZE + 4 <= MAX_DESC
-);
+static_assert!(MAX_PACKET_LEN / SLOT + MAX_PACKET_LEN / PAGE_SIZE + 4 <= MAX_DESC);
 static_assert!(PBC_LEN + Headers::MAX_LEN <= SLOT);
 
 /// A packet that is in the descq.
