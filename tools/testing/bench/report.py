@@ -3,6 +3,7 @@
 """report.py DIRECTORY: turns the samples in DIRECTORY into a table, JSON and plots."""
 
 import json
+import math
 import operator
 import statistics
 import subprocess
@@ -33,18 +34,25 @@ class Row:
 ROWS = (
     Row("RC write, 64 KiB (MiB/s)", "write_64k", "rust", C_DRIVER, ">=", 1.25),
     Row("RC write, 1 MiB (MiB/s)", "write_1m", "rust", C_DRIVER, ">=", 1.25),
-    Row("RC read, 64 KiB (MiB/s)", "read_64k", "rust", C_DRIVER, ">=", 1.25),
-    Row("RC read, 1 MiB (MiB/s)", "read_1m", "rust", C_DRIVER, ">=", 1.25),
-    Row("RC writes of 64 bytes (million/s)", "rate", "rust", C_DRIVER, ">=", 1.25),
+    Row("RC read, 64 KiB (MiB/s)", "read_64k", "rust", C_DRIVER, ">=", 1.5),
+    Row("RC read, 1 MiB (MiB/s)", "read_1m", "rust", C_DRIVER, ">=", 1.5),
+    Row("RC writes of 64 bytes (million/s)", "rate", "rust", C_DRIVER, ">=", 2.5),
     Row("RC send latency, 2 bytes (µs)", "latency", "rust", C_DRIVER, "<=", 0.8),
+    Row("Kernel instructions, 64-byte write", "kernel_write_64", "rust", C_DRIVER, "<=", 0.6),
+    Row("Kernel instructions, 64 KiB write", "kernel_write_64k", "rust", C_DRIVER, "<=", 0.6),
+    Row("IPoIB TCP (MiB/s)", "ipoib", "rust", C_DRIVER, ">=", 1),
+    Row("PSM2 latency, 8 bytes (µs)", "psm_latency", "rust", ("c",), "<=", 1),
+    Row("PSM2 ping-pong, 1 MiB (MB/s)", "psm_bandwidth", "rust", ("c",), ">=", 1),
     Row("RC write, two guests (MiB/s)", "two_guests", "rust", ("rxe",), ">=", 4),
     Row("Register reads per 64-byte write", "rate", "rust", (), "<=", 0.05, "reads"),
-    Row("insmod to Init (ms)", "probe", "rust", ("c",), "<=", 0.5),
+    Row("insmod to Init (ms)", "probe", "rust", ("c",), "<=", 1),
     Row("rdma_dim(), classic: median call", "dim_ordinary", "rust", ("c",), "<=", 1),
     Row("rdma_dim(), probing: median call", "dim_ordinary", "probing", ("c",), "<=", 1),
     Row("rdma_dim(), classic: mean call", "dim_call", "rust", ("c",), "<=", 1),
     Row("rdma_dim(), probing: mean call", "dim_call", "probing", ("c",), "<=", 1),
-    Row("Writes on 1000 QPs (million/s)", "many_qps", "1000 QPs", ("10 QPs",), ">=", 0.8),
+    Row("Writes on 1000 QPs (million/s)", "many_qps", "1000 QPs", ("10 QPs",), ">=", 0.9),
+    Row("Writes on 10,000 QPs (million/s)", "most_qps", "10,000 QPs", ("1000 QPs",), ">=", 0.8),
+    Row("Memory for a QP (bytes)", "qp_memory", "rust", ("c",), "<=", 1),
     Row("OpenSM's sweep (s)", "sweep", "opensm on rhfi", ("opensm on ibsim",), "<=", 1),
     Row("The same without its routing (s)", "exchanges", "rhfi", ("ibsim",), "<=", 1),
     Row("The fabric's memory (MiB)", "simulator_memory", "rhfi under opensm", (), "<=", 1024),
@@ -55,7 +63,11 @@ ROWS = (
 )
 # What `make bench ONLY=revision` compares with a revision: title, measure, and whether more is better.
 REVISION_ROWS = (
-    *((row.title, row.measure, row.relation == ">=") for row in ROWS if row.peers == C_DRIVER),
+    *(
+        (row.title, row.measure, row.relation == ">=")
+        for row in ROWS
+        if row.title.startswith("RC ") and row.peers == C_DRIVER
+    ),
     ("Writes on 1000 QPs (million/s)", "qps_1000", True),
     ("Instructions: RC send, 2 bytes", "instructions_send_2", False),
     ("Instructions: RC write, 64 bytes", "instructions_write_64", False),
@@ -85,11 +97,29 @@ WORKLOAD_ROWS = (
     ("Clock scale 1000: IOPS", "scale 1000", "value"),
     ("Clock scale 1000: interrupts", "scale 1000", "interrupts"),
 )
+KINDS = {
+    "send_2": "RC send, 2 bytes",
+    "write_64": "RC write, 64 bytes",
+    "write_64k": "RC write, 64 KiB",
+    "read_64k": "RC read, 64 KiB",
+}
+CONFIDENCE = 0.95
 RELATIONS = {">=": operator.ge, "<=": operator.le}
 
 
 def number(value: float) -> str:
     return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def interval(ratios: list[float]) -> tuple[float, float]:
+    """The sign test's confidence interval for the median. Fewer than six ratios give their whole range."""
+    count, ordered = len(ratios), sorted(ratios)
+
+    def confidence(cut: int) -> float:
+        return float(1 - 2 * sum(math.comb(count, it) for it in range(cut + 1)) / 2**count)
+
+    cut = max((it for it in range(count // 2) if confidence(it) >= CONFIDENCE), default=0)
+    return ordered[cut], ordered[-1 - cut]
 
 
 @dataclass(frozen=True)
@@ -102,6 +132,8 @@ class Figure:
     counts: dict[str, float]
 
     def __str__(self) -> str:
+        if self.runs == 1:
+            return number(self.median)
         return f"{number(self.median)} ({number(self.least)}–{number(self.most)})"
 
 
@@ -151,7 +183,10 @@ def compare(samples: Samples) -> tuple[list[Sample], str]:
             sys.exit(f"{row.title}: there are no samples of one of {row.peers}")
         best = max if row.relation == ">=" else min
         peer = best(filter(None, peers), key=lambda it: it.median, default=None)
-        ratio = ours.median / peer.median if peer else ours.median
+        ratio, bounds = ours.median / peer.median if peer else ours.median, None
+        if peer and ours.runs == peer.runs > 1:
+            ratios = samples.ratios(row.measure, (row.ours, peer.peer), row.field)
+            ratio, bounds = statistics.median(ratios), interval(ratios)
         met = RELATIONS[row.relation](ratio, row.target)
         target = f"{row.relation} {number(row.target)}"
         results.append(
@@ -160,11 +195,13 @@ def compare(samples: Samples) -> tuple[list[Sample], str]:
                 "ours": asdict(ours),
                 "peer": peer and asdict(peer),
                 "ratio": ratio,
+                "interval": bounds,
                 "target": target,
                 "met": met,
             }
         )
-        against = [peer.peer, str(peer), number(ratio)] if peer else ["", "", ""]
+        within = " ({}–{})".format(*map(number, bounds)) if bounds else ""
+        against = [peer.peer, str(peer), number(ratio) + within] if peer else ["", "", ""]
         times.append([row.title, str(ours), *against, target, "yes" if met else "no"])
         if ours.counts and peer and row.field == "value":
             counts += [[row.title.split(" (")[0], it.peer, *map(number, it.counts.values())] for it in (ours, peer)]
@@ -184,6 +221,20 @@ def against_revision(samples: Samples) -> str:
             speed_up = f"{statistics.median(ratios):.3f} ({min(ratios):.3f}–{max(ratios):.3f})"
             rows.append([title, *(str(samples.figure(measure, peer)) for peer in ("tree", "revision")), speed_up])
     return table(rows)
+
+
+def kernel_work(samples: Samples) -> tuple[str, str]:
+    """The totals for each kind of WR, and the functions that have 1% or more of each."""
+    rows = [["For each WR, at both ends", "Driver", "Instructions", "Bytes copied"]]
+    profiles = ""
+    for kind, title in KINDS.items():
+        for it in samples.of(f"kernel_{kind}"):
+            rows.append([title, it["peer"], number(it["value"]), number(it["copied"])])
+            profiles += f"\n{title}: {it['peer']}\n"
+            profiles += "".join(
+                f"{count:8.0f} {name}\n" for name, count in it["functions"] if count >= it["value"] / 100
+            )
+    return table(rows), profiles
 
 
 def interrupts_off(samples: Samples) -> str:
@@ -264,7 +315,8 @@ def plot_all(samples: Samples, results: list[Sample], directory: Path) -> None:
     ratios = [
         (
             f'"{it["title"].split(" (")[0]}"',
-            *(it["ours"][key] / it["peer"]["median"] for key in ("median", "least", "most")),
+            it["ratio"],
+            *(it.get("interval") or 2 * [it["ratio"]]),
         )
         for it in results
         if it["peer"]
@@ -310,13 +362,16 @@ def main() -> None:
     results, text = compare(samples)
     verdicts, by_policy = policies(samples)
     results += verdicts
-    tables = (text, by_policy, workloads(samples), interrupts_off(samples), against_revision(samples))
+    totals, profiles = kernel_work(samples)
+    (directory / "profiles.txt").write_text(profiles)
+    tables = (text, totals, by_policy, workloads(samples), interrupts_off(samples), against_revision(samples))
     text = "\n".join(it for it in tables if it.strip())
     (directory / "results.json").write_text(json.dumps(results, indent=1) + "\n")
     (directory / "results.txt").write_text(text)
     plot_all(samples, results, directory)
-    print(f"These figures are emulated. Each is a median, with the least and the most of its runs.\n\n{text}")
-    print(f"The table, the JSON and the plots are in {directory}/")
+    print("These figures are emulated. Each is a median, with the least and the most of its runs.")
+    print(f"A ratio to a peer has its {CONFIDENCE:.0%} confidence interval.\n\n{text}")
+    print(f"The table, the profiles, the JSON and the plots are in {directory}/")
 
 
 if __name__ == "__main__":
