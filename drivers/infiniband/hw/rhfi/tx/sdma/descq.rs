@@ -61,7 +61,7 @@ const END: usize = PADDING + 2 * FLIT / REG_SIZE;
 
 // A packet takes a descriptor for its headers, one for its padding, at most two for the ends of each
 // SGE, and one for each whole page between those.
-static_assert!(2 + 2 * rdma::MAX_SGE as usize + MAX_PACKET_LEN / PAGE_SIZE <= MAX_DESC);
+static_assert!(rdma::MAX_SGE as usize <= (MAX_DESC - 2 - MAX_PACKET_LEN / PAGE_SIZE) / 2);
 // A payload that is copied is in one MR, so it has a slot that is not full for each page.
 static_assert!(MAX_PACKET_LEN / SLOT + MAX_PACKET_LEN / PAGE_SIZE + 4 <= MAX_DESC);
 static_assert!(PBC_LEN + Headers::MAX_LEN <= SLOT);
