@@ -343,6 +343,13 @@ verify_disk() {
 		--randseed $RANDOM "$@"
 }
 
+# The kernel asks the SA for its ClassPortInfo again every 300 ms, under one TID. If opa-fm finds two
+# of those waiting, is_duplicate() in ib_umad refuses the second reply before any driver sees it.
+opafm_logs_no_error() {
+	lacks 'WARN|ERROR' sed -e '/send failed; Invalid argument, .* MClass 0x3 method 0x81 attrId 0x1 /d' \
+		-e "/can't send reply to CLASSPORTINFO request/d" /var/log/opafm.log
+}
+
 # extend_lid GUEST: gives a guest a LID that needs 16B packets. Debian's opa-fm assigns none, and
 # would undo this.
 extend_lid() {

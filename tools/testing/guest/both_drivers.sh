@@ -36,7 +36,7 @@ test_each_reads_the_other() {
 	shows 'DeviceId: 0x24f0' on 1 opasmaquery -l 1 -o nodeaggr
 	shows 'Link Qual Indicator +5' opapmaquery -l 2 -m 1
 	shows 'Link Qual Indicator +5' on 1 opapmaquery -l 1 -m 1
-	lacks 'WARN|ERROR' cat /var/log/opafm.log
+	opafm_logs_no_error
 }
 
 dir=/sys/class/infiniband/hfi1_0

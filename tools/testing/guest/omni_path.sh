@@ -17,7 +17,7 @@ reconfigure() {
 	setsid --fork /usr/lib/opa-fm/runtime/sm -e sm_0 &>/dev/null
 }
 
-test_the_sm_logs_no_error() { lacks 'WARN|ERROR' cat /var/log/opafm.log; }
+test_the_sm_logs_no_error() { opafm_logs_no_error; }
 
 test_opainfo_shows_both_ports() {
 	is 2 eval 'opainfo | grep -c "PortState: *Active"'
