@@ -254,11 +254,13 @@ impl Extensions {
     }
 
     /// An unknown opcode has none.
-    pub(crate) fn of(raw: u8) -> Self {
-        OPCODES.get(usize::from(raw)).map_or(Self::NONE, |it| it.1)
+    pub(crate) fn of(raw: u8) -> &'static Self {
+        OPCODES
+            .get(usize::from(raw))
+            .map_or(&Self::NONE, |it| &it.1)
     }
 
-    pub(crate) fn bytes(self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         self.bytes.into()
     }
 }

@@ -10,25 +10,38 @@ use crate::{
     Gid, Layout, Lid, QKey, Sc, DWORD, FLIT,
 };
 
-fn take_if<T: Layout + Default>(present: bool, bytes: &mut &[u8]) -> Option<T> {
+fn take_if<T: Layout>(present: bool, header: &mut T, bytes: &mut &[u8]) -> Option<()> {
     if present {
-        T::take(bytes)
-    } else {
-        Some(T::default())
+        *header = T::take(bytes)?;
     }
+    Some(())
 }
 
 impl Headers {
     /// Reads the headers at the front of a packet of `packet_len` bytes. Returns `None` if they
     /// make no sense or disagree with that. The top bit of a 9B packet's SC, `sc4`, travels outside
     /// it.
-    pub fn parse(format: Format, mut bytes: &[u8], packet_len: usize, sc4: bool) -> Option<Self> {
+    pub fn parse(format: Format, bytes: &[u8], packet_len: usize, sc4: bool) -> Option<Self> {
+        let mut headers = Self::default();
+        headers.parse_in_place(format, bytes, packet_len, sc4)?;
+        Some(headers)
+    }
+
+    /// As [`Self::parse`], without the copies that it costs to return so large a value. After a
+    /// failure `self` holds nothing of use.
+    pub fn parse_in_place(
+        &mut self,
+        format: Format,
+        mut bytes: &[u8],
+        packet_len: usize,
+        sc4: bool,
+    ) -> Option<()> {
         let bytes = &mut bytes;
         let (route, next, claimed_len) = match format {
             Format::B9 => take_9b(bytes, sc4)?,
             Format::B16 => take_16b(bytes)?,
         };
-        let mut headers = Self {
+        *self = Self {
             route,
             ..Self::default()
         };
@@ -37,7 +50,7 @@ impl Headers {
         } else {
             None
         };
-        headers.route.global = grh.map(|grh| GlobalRoute {
+        self.route.global = grh.map(|grh| GlobalRoute {
             source: Gid {
                 prefix: grh.source_prefix,
                 guid: grh.source_guid,
@@ -53,7 +66,7 @@ impl Headers {
 
         let pad = if next == L4Type::Management {
             let Management { dest_qp, source_qp } = Management::take(bytes)?;
-            (headers.opcode, headers.dest_qp, headers.deth) = (
+            (self.opcode, self.dest_qp, self.deth) = (
                 UD_SEND_ONLY.raw(),
                 dest_qp,
                 Deth {
@@ -63,17 +76,17 @@ impl Headers {
             );
             MANAGEMENT_PAD
         } else {
-            headers.take_transport(bytes)?
+            self.take_transport(bytes)?
         };
-        headers.payload_len = [headers.header_len(), pad, format.end_len()]
+        self.payload_len = [self.header_len(), pad, format.end_len()]
             .into_iter()
             .try_fold(packet_len, usize::checked_sub)?;
 
         let consistent = claimed_len == packet_len
-            && headers.packet_len() == packet_len
-            && headers.is_management() == (next == L4Type::Management)
-            && headers.route.global.map(|global| headers.grh(&global)) == grh;
-        consistent.then_some(headers)
+            && self.packet_len() == packet_len
+            && self.is_management() == (next == L4Type::Management)
+            && self.route.global.map(|global| self.grh(&global)) == grh;
+        consistent.then_some(())
     }
 
     /// Reads the BTH and the extended headers, and returns the length of the padding.
@@ -83,12 +96,12 @@ impl Headers {
         (self.opcode, self.solicited, self.ack_request) =
             (bth.opcode, bth.solicited, bth.ack_request);
         (self.dest_qp, self.psn) = (bth.dest_qp, bth.psn);
-        self.deth = take_if(has.deth, bytes)?;
-        self.reth = take_if(has.reth, bytes)?;
-        self.atomic = take_if(has.atomic, bytes)?;
-        self.aeth = take_if(has.aeth, bytes)?;
-        self.atomic_ack = take_if(has.atomic_ack, bytes)?;
-        self.word = take_if(has.imm_or_ieth, bytes)?;
+        take_if(has.deth, &mut self.deth, bytes)?;
+        take_if(has.reth, &mut self.reth, bytes)?;
+        take_if(has.atomic, &mut self.atomic, bytes)?;
+        take_if(has.aeth, &mut self.aeth, bytes)?;
+        take_if(has.atomic_ack, &mut self.atomic_ack, bytes)?;
+        take_if(has.imm_or_ieth, &mut self.word, bytes)?;
 
         if self.route.format == Format::B16 {
             return Some(if bth.migrated {

@@ -9,7 +9,6 @@ use super::{
     packet::RxPacket,
 };
 use crate::hw::{irq, rcv_array, Chip};
-use core::ops::Range;
 use kernel::{
     device::{Bound, Device},
     dma::{Coherent, DmaAddress},
@@ -71,21 +70,20 @@ struct State {
 pub(crate) struct RcvContext {
     chip: Arc<Chip>,
     pub(crate) number: usize,
-    rcvhdrq: Coherent<[u64]>,
+    rcvhdrq: Coherent<[u64; DUMMY_TAIL + 1]>,
     eager_buffers: KVec<Coherent<[u8]>>,
     #[pin]
     state: SpinLockIrq<State>,
 }
 
-/// The words of an entry of the rcvhdrq.
-fn entry_words(entry: usize) -> Range<usize> {
-    let first = entry.saturating_mul(ENTRY_WORDS);
-    first..first.saturating_add(ENTRY_WORDS)
+/// The first word of an entry of the rcvhdrq.
+fn first_word(entry: usize) -> usize {
+    (entry % RCVHDRQ_ENTRIES).wrapping_mul(ENTRY_WORDS)
 }
 
 /// The word of an entry's RHF, which is its last.
 fn rhf_word(entry: usize) -> usize {
-    entry_words(entry).end.saturating_sub(1)
+    first_word(entry).wrapping_add(ENTRY_WORDS - 1)
 }
 
 impl RcvContext {
@@ -108,7 +106,7 @@ impl RcvContext {
             chip: chip.clone(),
             number,
             eager_buffers: eager_buffers()?,
-            rcvhdrq: Coherent::zeroed_slice(device, DUMMY_TAIL + 1, GFP_KERNEL)?,
+            rcvhdrq: Coherent::zeroed(device, GFP_KERNEL)?,
             state <- new_spinlock_irq!(State {
                 enabled: false,
                 head: 0,
@@ -230,6 +228,7 @@ impl RcvContext {
     }
 
     /// Whether the chip has written the entry at the head.
+    #[inline(always)]
     fn has_entry(&self, state: &State) -> Result<bool> {
         let written = if self.number == CTRL_CONTEXT {
             Self::is_behind(state, io_read!(self.rcvhdrq, [try: TAIL]))
@@ -277,7 +276,7 @@ impl RcvContext {
     ) -> Result<R> {
         // The headers are at the end of the entry, and the words before them hold nothing.
         let header_start = Rhf::HDRQ_OFFSET.get(rhf).saturating_mul(DWORD);
-        let (mut entry, first) = ([[0; REG_SIZE]; ENTRY_WORDS - 1], entry_words(index).start);
+        let (mut entry, first) = ([[0; REG_SIZE]; ENTRY_WORDS - 1], first_word(index));
         for word in header_start / REG_SIZE..entry.len() {
             *entry.get_mut(word).ok_or(EINVAL)? =
                 io_read!(self.rcvhdrq, [try: first | word]).to_ne_bytes();

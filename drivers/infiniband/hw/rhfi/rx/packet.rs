@@ -35,14 +35,16 @@ impl RxPacket<'_> {
         }
     }
 
-    /// The headers and the payload, unless they make no sense or disagree with the RHF.
-    pub(crate) fn parse(&self, format: Format) -> Option<(Headers, Bytes<'_>)> {
-        let parse = |bytes| Headers::parse(format, bytes, self.len(), Rhf::SC4.get(self.rhf));
-        let (mut joined, mut eager) = ([0; Headers::MAX_LEN], self.eager);
-        let headers = match format {
+    /// Fills in `headers` and returns the payload, unless they make no sense or disagree with the RHF.
+    pub(crate) fn parse(&self, format: Format, headers: &mut Headers) -> Option<Bytes<'_>> {
+        let mut parse = |bytes: &[u8]| {
+            headers.parse_in_place(format, bytes, self.len(), Rhf::SC4.get(self.rhf))
+        };
+        match format {
             Format::B9 => parse(self.header),
             // The chip does not know where the headers of a 16B packet end.
             Format::B16 => {
+                let (mut joined, mut eager) = ([0; Headers::MAX_LEN], self.eager);
                 let joined = joined.get_mut(..self.len().min(Headers::MAX_LEN))?;
                 let (first, others) = joined.split_at_mut_checked(self.header.len())?;
                 first.copy_from_slice(self.header);
@@ -51,10 +53,7 @@ impl RxPacket<'_> {
             }
         }?;
         let start = headers.header_len().checked_sub(self.header.len())?;
-        Some((
-            headers,
-            self.eager
-                .get(start..start.checked_add(headers.payload_len)?)?,
-        ))
+        self.eager
+            .get(start..start.checked_add(headers.payload_len)?)
     }
 }

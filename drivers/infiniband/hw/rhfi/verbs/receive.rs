@@ -47,9 +47,10 @@ impl<'a> RxBatch<'a> {
     /// Handles a packet from a receive context, as [`RcvContext::poll`](crate::rx::RcvContext::poll)
     /// asks.
     pub(super) fn receive(&mut self, packet: &RxPacket<'_>, after: Option<Qpn>) -> Option<Qpn> {
+        let headers = &mut Headers::default();
         if after.is_some() {
-            let (headers, payload) = packet.parse(packet.format()?)?;
-            return self.deliver_to_group(&headers, payload, false, after).1;
+            let payload = packet.parse(packet.format()?, headers)?;
+            return self.deliver_to_group(headers, payload, false, after).1;
         }
         let stats = &self.path.stats;
         let Some(format) = packet.format() else {
@@ -61,7 +62,7 @@ impl<'a> RxBatch<'a> {
             self.report_rhf_error(packet.rhf);
             return None;
         };
-        let Some((headers, payload)) = packet.parse(format) else {
+        let Some(payload) = packet.parse(format, headers) else {
             trace!(rx_error(
                 &self.path.device,
                 packet.rhf.raw(),
@@ -74,14 +75,14 @@ impl<'a> RxBatch<'a> {
             trace!(rx_drop(
                 &self.path.device,
                 headers.dest_qp,
-                &headers,
+                headers,
                 RxDrop::FaultInjection
             ));
             stats.rx_opcodes.count_fault(headers.opcode);
             return None;
         }
         stats.rx_opcodes.count(headers.opcode, packet.len());
-        self.deliver(&headers, payload, false)
+        self.deliver(headers, payload, false)
     }
 
     fn report_rhf_error(&self, rhf: Rhf) {

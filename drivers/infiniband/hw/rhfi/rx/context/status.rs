@@ -2,7 +2,7 @@
 
 //! What a receive context shows of itself in counters and in debugfs.
 
-use super::{RcvContext, ENTRY_DWORDS, RCVHDRQ_ENTRIES};
+use super::{RcvContext, RxPacket, ENTRY_DWORDS, RCVHDRQ_ENTRIES};
 use kernel::sync::barrier::{dma_mb, Read};
 use rhfi_chip::rxe::{next_rcv_seq, Rhf};
 use rhfi_wire::packet::Headers;
@@ -42,9 +42,9 @@ impl RcvContext {
         let is_new = |&rhf: &Rhf| state.enabled && Rhf::RCV_SEQ.get(rhf) == seq;
         let rhf = self.rhf(entry).ok().filter(is_new)?;
         dma_mb(Read);
-        let headers = self.with_packet(entry, rhf, |packet| {
-            packet.parse(packet.format()?).map(|(headers, _)| headers)
-        });
-        Some((entry.saturating_mul(ENTRY_DWORDS), headers.ok()??))
+        let mut headers = Headers::default();
+        let parse = |packet: &RxPacket<'_>| packet.parse(packet.format()?, &mut headers).map(drop);
+        self.with_packet(entry, rhf, parse).ok()??;
+        Some((entry.saturating_mul(ENTRY_DWORDS), headers))
     }
 }
