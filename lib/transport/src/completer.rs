@@ -88,6 +88,9 @@ impl<T: Copy> Completer<T> {
         budget: &mut Budget,
     ) -> bool {
         let (oldest, posted) = cx.queues.outstanding();
+        if finished == oldest && self.failure.is_none() {
+            return false;
+        }
         let due = self.failure.map_or(finished, |it| it.end.unwrap_or(posted));
         let mut until = due;
         while let [Some(hold), ..] = self.holds {

@@ -86,24 +86,29 @@ impl Chip {
         1 << u8::from(self.is_hfi1)
     }
 
-    fn read_raw(&self, reg: Reg) -> u64 {
+    /// The callers work the offset out, since for most it is a constant.
+    #[inline(never)]
+    fn read_at(&self, offset: Option<usize>) -> u64 {
         self.csrs
-            .try_access_with(|io| io.try_read64(reg.offset().ok_or(EINVAL)?))
+            .try_access_with(|io| io.try_read64(offset.ok_or(EINVAL)?))
             .unwrap_or(ALL_ONES)
     }
 
-    fn write_raw(&self, reg: Reg, value: u64) {
-        if let Err(error) = self
-            .csrs
-            .try_access_with(|io| io.try_write64(value, reg.offset().ok_or(EINVAL)?))
-        {
-            dev_err!(self.device(), "cannot write {reg:?}: {error:?}\n");
-        }
+    #[inline(never)]
+    fn write_at(&self, offset: Option<usize>, value: u64) -> Result {
+        self.csrs
+            .try_access_with(|io| io.try_write64(value, offset.ok_or(EINVAL)?))
+    }
+
+    #[cold]
+    fn not_written(&self, reg: Reg, error: Error) {
+        dev_err!(self.device(), "cannot write {reg:?}: {error:?}\n");
     }
 
     /// Reads a CSR. A chip that has gone reads as all ones, and so does an index out of range.
+    #[inline]
     pub(crate) fn read<V: Bits>(&self, csr: Csr<V>) -> V {
-        V::from_bits(self.read_raw(csr.untyped()))
+        V::from_bits(self.read_at(csr.offset()))
     }
 
     /// Reads a CSR that never holds all ones, and so notices a chip that has gone.
@@ -137,8 +142,11 @@ impl Chip {
         self.checked_read(CceRevision).map(drop)
     }
 
+    #[inline]
     pub(crate) fn write<V: Bits>(&self, csr: Csr<V>, value: V) {
-        self.write_raw(csr.untyped(), value.to_bits());
+        if let Err(error) = self.write_at(csr.offset(), value.to_bits()) {
+            self.not_written(csr.untyped(), error);
+        }
     }
 
     /// Writes a CSR and reads it back, since a PCIe write is posted.

@@ -18,7 +18,7 @@ use kernel::{
         Arc, SpinLockIrq,
     },
 };
-use rhfi_chip::{firmware::words, txe::*, REG_SIZE};
+use rhfi_chip::{txe::*, REG_SIZE};
 use rhfi_wire::Vl;
 
 /// Each data VL has this many send contexts.
@@ -33,13 +33,14 @@ const BLOCKS: usize = 512;
 /// The chip returns credits when it has freed this many blocks. A full context holds more than
 /// this, so a QP that waits is always woken.
 const THRESHOLD: usize = BLOCKS / 4;
-const WORDS_PER_BLOCK: usize = BLOCK / REG_SIZE;
+/// The blocks of the longest packet.
+const MAX_BLOCKS: usize = (PBC_LEN + MAX_PACKET_LEN).div_ceil(BLOCK);
 /// hfi1 gives block 0 to no context.
 const FIRST_BLOCK: usize = 1;
 /// The first block that the kernel leaves to processes.
 pub(super) const END_BLOCK: usize = FIRST_BLOCK + SEND_CONTEXTS * BLOCKS;
 
-static_assert!((PBC_LEN + MAX_PACKET_LEN).div_ceil(BLOCK) <= BLOCKS - THRESHOLD);
+static_assert!(MAX_BLOCKS <= BLOCKS - THRESHOLD);
 static_assert!(CreditReturn::COUNTER.max() as usize >= 2 * BLOCKS - 1);
 
 /// The number of the send context that `affinity` chooses among those of `vl`.
@@ -52,12 +53,14 @@ pub(super) fn context_of(vl: Vl, affinity: usize) -> usize {
     }
 }
 
+type Block = [[u8; REG_SIZE]; BLOCK / REG_SIZE];
+
 struct State {
     enabled: bool,
     /// The blocks written so far. A restart moves it on to where the chip's count is zero.
     fill: u64,
-    /// Where a packet is put together, since the chip takes only whole words.
-    staging: KVec<u8>,
+    /// Where a packet is put together, since the chip takes only whole blocks.
+    staging: KVec<Block>,
 }
 
 /// What [`SendContext::status`] returns.
@@ -112,7 +115,7 @@ impl SendContext {
                 state <- new_spinlock_irq!(State {
                     enabled: false,
                     fill: 0,
-                    staging: KVec::from_elem(0, MAX_PACKET_LEN, GFP_KERNEL)?,
+                    staging: KVec::from_elem(Block::default(), MAX_BLOCKS, GFP_KERNEL)?,
                 }),
             })
         };
@@ -241,20 +244,25 @@ impl SendContext {
         let blocks = req.len.saturating_add(PBC_LEN).div_ceil(BLOCK);
         self.check_in_use(state, BLOCKS.saturating_sub(blocks), iowait)?;
 
-        let bytes = req.assemble(&mut state.staging)?;
+        let staged = state.staging.get_mut(..blocks).ok_or(TxError::Stopped)?;
+        // The rest of the last block must show nothing of an earlier packet.
+        *staged.last_mut().ok_or(TxError::Stopped)? = Block::default();
+        let words = staged.as_flattened_mut();
+        let (first_word, packet) = words.split_first_mut().ok_or(TxError::Stopped)?;
+        req.assemble(packet.as_flattened_mut())?;
         // If the QP's next packet goes by SDMA, it has to know that this one has left.
         let pbc = commit() | Pbc::CREDIT_RETURN.put(self.vl != Vl::VL15);
-        let mut contents = Iterator::chain([pbc.raw()].into_iter(), words::<REG_SIZE>(bytes));
+        *first_word = pbc.raw().to_le_bytes();
         let window = self.csrs.number.saturating_mul(PIO_WINDOW);
         let fill = &mut state.fill;
         let copied = self.csrs.chip.pio_buffers.try_access_with(|io| {
-            for index in 0..blocks {
+            for (index, words) in staged.iter().enumerate() {
                 let sop = if index == 0 { START_OF_PACKET } else { 0 };
                 let block = window | sop | (*fill as usize % BLOCKS).saturating_mul(BLOCK);
-                for word in 0..WORDS_PER_BLOCK {
+                for (place, &word) in words.iter().enumerate() {
                     io.try_write64(
-                        contents.next().unwrap_or(0),
-                        block | word.saturating_mul(REG_SIZE),
+                        u64::from_le_bytes(word),
+                        block | place.wrapping_mul(REG_SIZE),
                     )?;
                 }
                 *fill = fill.wrapping_add(1);
