@@ -289,8 +289,16 @@ impl Mappings {
 
     /// Ends the mapping in `slot`, if there is one.
     pub fn unmap(&mut self, slot: usize) {
-        if self.used.get_mut(slot).is_some_and(core::mem::take) {
-            self.table.try_access_with(|table| table.unmap(slot));
+        self.unmap_each([slot]);
+    }
+
+    /// Ends the mappings in `slots`, under one RCU read lock.
+    pub fn unmap_each(&mut self, slots: impl IntoIterator<Item = usize>) {
+        let is_used = |&slot: &usize| self.used.get_mut(slot).is_some_and(core::mem::take);
+        let mut used = slots.into_iter().filter(is_used).peekable();
+        if used.peek().is_some() {
+            self.table
+                .try_access_with(|table| used.for_each(|slot| table.unmap(slot)));
         }
     }
 }

@@ -156,7 +156,7 @@ pub const MAX_DESC: usize = 64;
 
 /// The engines as they are shared among the data VLs in a mask. No two of those share one, since a
 /// VL that has no link credits holds up all that is behind its packet.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EngineMap(pub u8);
 
 impl EngineMap {

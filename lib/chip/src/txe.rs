@@ -341,6 +341,10 @@ pub fn max_dwords(vl: Vl) -> Option<(Csr<SendLenCheck>, Field<usize, SendLenChec
     ))
 }
 
+/// The value of `SendCtxtCheckVl` or `SendDmaCheckVl` that allows just the data VLs. The chip itself
+/// discards packets for those that are not operational.
+pub const ALL_BUT_DATA_VLS: u64 = (u16::MAX << Vl::DATA_VLS) as u64;
+
 /// What the transmit engine counts. A VL is given by its [`Vl::index`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TxeCounter {

@@ -61,11 +61,6 @@ impl SendPolicy {
         SendChecks::KDETH.replace(SendChecks::from_raw(all), banned)
     }
 
-    /// For `SendCtxtCheckVl`. The chip itself discards packets for VLs that are not operational.
-    pub fn banned_vls() -> u64 {
-        (!0u16 << Vl::DATA_VLS).into()
-    }
-
     /// For `SendCtxtCheckOpcode`.
     pub fn opcodes() -> SendCtxtCheckOpcode {
         SendCtxtCheckOpcode::VALUE.put(USER_OPCODES) | SendCtxtCheckOpcode::MASK.put(USER_OPCODES)

@@ -129,6 +129,11 @@ impl PortParams {
         (vl.get() < self.operational_vls && self.vl_mtu(vl).is_some()).then_some(sc)
     }
 
+    /// The VL of [`Self::data_sc`].
+    pub fn data_vl(&self, sl: Sl) -> Option<Vl> {
+        self.data_sc(sl).map(|sc| self.channels.sc_to_vl(sc))
+    }
+
     /// The MTU of `vl`. VL15 always has room for the largest Omni-Path MAD.
     pub fn vl_mtu(&self, vl: Vl) -> Option<Mtu> {
         match vl {

@@ -263,7 +263,8 @@ impl ThreadedHandler for Handler {
                 self.path.wake(IoWait::Pio);
             }
             &Cause::Sdma(engine) => {
-                irq::clear_flushed(&self.chip, [IrqSource::SdmaDone(engine)]);
+                // If the engine has descriptors, the read of its head pushes this write to the chip.
+                irq::clear(&self.chip, IrqSource::SdmaDone(engine));
                 self.path.wake(IoWait::Sdma(engine));
                 self.users.run_sdma();
             }

@@ -27,7 +27,7 @@ use rhfi_chip::{
     txe::{self, SendBthQp, SendContexts, SendCtrl, SendDmaMemSize, SendPioMemSize},
 };
 use rhfi_trace::trace;
-use rhfi_wire::{packet::Headers, Qpn, Vl};
+use rhfi_wire::{packet::Headers, Qpn};
 
 const FENCE_PAUSE: Delta = Delta::from_micros(100);
 
@@ -92,9 +92,9 @@ impl Tx {
         self.vls_in_use.store(vls.into(), Relaxed);
     }
 
-    /// The number of the SDMA engine that `affinity` now chooses among those of `vl`.
-    pub(super) fn engine_of(&self, vl: Vl, affinity: usize) -> usize {
-        EngineMap(self.vls_in_use.load(Relaxed) as u8).engine(vl, affinity)
+    /// How the SDMA engines are now shared.
+    pub(super) fn engine_map(&self) -> EngineMap {
+        EngineMap(self.vls_in_use.load(Relaxed) as u8)
     }
 
     /// Has QPs take the engines of a VL in turn.
@@ -188,7 +188,7 @@ impl Tx {
     pub(crate) fn fence(&self) {
         for engine in self.engines.iter() {
             let end = engine.lent_until();
-            while !engine.has_finished(end, || ()) {
+            while !engine.has_finished(end) {
                 fsleep(FENCE_PAUSE);
                 if engine.is_stuck() {
                     self.restart_if_stuck(engine);

@@ -10,7 +10,7 @@ use super::{
     txreq::{TxError, TxReq},
 };
 use crate::stats::SwCounter;
-use rhfi_chip::txe::Pbc;
+use rhfi_chip::{sdma::EngineMap, txe::Pbc};
 use rhfi_trace::{trace, Path};
 use rhfi_wire::{Qpn, Vl};
 
@@ -32,12 +32,19 @@ pub(crate) struct DescIndex {
 }
 
 impl DescIndex {
-    /// Whether the engine is done with the packet. If not, `iowait` is called before the interrupt
-    /// that tells of it can be handled.
-    pub(crate) fn is_finished(self, tx: &Tx, iowait: impl FnOnce()) -> bool {
+    /// Whether the engine is done with the packet.
+    fn is_finished(self, tx: &Tx) -> bool {
         tx.engines
             .get(self.engine)
-            .is_none_or(|engine| engine.has_finished(self.end, iowait))
+            .is_none_or(|engine| engine.has_finished(self.end))
+    }
+
+    /// As [`Self::is_finished`], but it spares the read of a CSR if the engine is going to interrupt.
+    /// Before it returns false it calls `iowait`, which that interrupt's handler cannot overtake.
+    pub(crate) fn is_known_finished(self, tx: &Tx, iowait: impl FnOnce()) -> bool {
+        tx.engines
+            .get(self.engine)
+            .is_none_or(|engine| engine.is_known_finished(self.end, iowait))
     }
 }
 
@@ -67,6 +74,8 @@ pub(crate) struct TxPath {
     pio_affinity: usize,
     /// And which of its SDMA engines.
     sdma_affinity: usize,
+    /// The engine that this has last chosen, and from what.
+    choice: Option<(EngineMap, Vl, usize)>,
     last: Option<LastPacket>,
     /// The last that went by SDMA, and its VL.
     last_sdma: Option<(DescIndex, Vl)>,
@@ -83,6 +92,7 @@ impl TxPath {
             qpn,
             pio_affinity,
             sdma_affinity: tx.next_engine_affinity(),
+            choice: None,
             last: None,
             last_sdma: None,
             last_lent: None,
@@ -96,8 +106,12 @@ impl TxPath {
     }
 
     /// The number of the QP's SDMA engine for the data VL `vl`.
-    pub(crate) fn engine_of(&self, tx: &Tx, vl: Vl) -> usize {
-        tx.engine_of(vl, self.sdma_affinity)
+    pub(crate) fn engine_of(&mut self, tx: &Tx, vl: Vl) -> usize {
+        let map = tx.engine_map();
+        self.choice
+            .take_if(|choice| (choice.0, choice.1) != (map, vl));
+        let choose = || (map, vl, map.engine(vl, self.sdma_affinity));
+        self.choice.get_or_insert_with(choose).2
     }
 
     /// Whether the QP is on an iowait list.
@@ -113,12 +127,12 @@ impl TxPath {
     /// Whether a packet of the QP is still in a descq. A send context holds too few to matter.
     pub(crate) fn is_queued(&self, tx: &Tx) -> bool {
         self.last_sdma
-            .is_some_and(|(last, _)| !last.is_finished(tx, || ()))
+            .is_some_and(|(last, _)| !last.is_finished(tx))
     }
 
     /// Whether the engine is done with `packet`. If not, the QP goes on that engine's iowait list.
     pub(crate) fn has_left(&self, tx: &Tx, packet: DescIndex) -> bool {
-        packet.is_finished(tx, || tx.iowait.push(IoWait::Sdma(packet.engine), self.qpn))
+        packet.is_known_finished(tx, || tx.iowait.push(IoWait::Sdma(packet.engine), self.qpn))
     }
 
     /// Sends a packet over the link. If there is an index, the payload has not been copied, and its
@@ -140,7 +154,7 @@ impl TxPath {
             SDMA_HYSTERESIS
         };
         let behind_sdma =
-            || matches!(self.last, Some(LastPacket::Sdma(last)) if !last.is_finished(tx, || ()));
+            || matches!(self.last, Some(LastPacket::Sdma(last)) if !last.is_finished(tx));
         if self.hysteresis == 0 && !behind_sdma() {
             self.send_pio(tx, req).map(|()| None)
         } else {

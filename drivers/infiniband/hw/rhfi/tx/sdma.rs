@@ -26,9 +26,8 @@ use rhfi_chip::{
         DescQw0, DescQw1, SendDmaCheckEnable, SendDmaCheckVl, SendDmaCtrl, SendDmaMemory,
         SendDmaStatus, SendDmaTail,
     },
-    txe::{Pbc, SendDmaEngines},
+    txe::{Pbc, SendDmaEngines, ALL_BUT_DATA_VLS},
 };
-use rhfi_wire::Vl;
 
 const HALT_TIMEOUT: Delta = Delta::from_millis(10);
 
@@ -72,8 +71,8 @@ impl SdmaEngine {
                 | SendDmaMemory::CNT.put(blocks),
         );
         chip.write(SendDmaCheckEnable(number), send_checks());
-        // Every VL is banned but the data VLs, among which the engines can be shared anew at any time.
-        chip.write(SendDmaCheckVl(number), (!0u16 << Vl::DATA_VLS).into());
+        // The engines can be shared anew among the data VLs at any time.
+        chip.write(SendDmaCheckVl(number), ALL_BUT_DATA_VLS);
         self.restart()
     }
 
@@ -177,11 +176,16 @@ impl SdmaEngine {
         }
     }
 
-    /// Whether the descriptors before `end` are finished. If not, `iowait` is called as in
-    /// [`Self::submit`].
-    pub(super) fn has_finished(&self, end: u64, iowait: impl FnOnce()) -> bool {
+    /// Whether the descriptors before `end` are finished.
+    pub(super) fn has_finished(&self, end: u64) -> bool {
+        self.descq.lock().has_finished(end)
+    }
+
+    /// As [`Self::has_finished`], for a caller that the engine's interrupt will run again. If they
+    /// are not known to be, `iowait` is called as in [`Self::submit`].
+    pub(super) fn is_known_finished(&self, end: u64, iowait: impl FnOnce()) -> bool {
         let descq = &mut *self.descq.lock();
-        let finished = descq.has_finished(end);
+        let finished = descq.is_known_finished(end);
         if !finished {
             iowait();
         }

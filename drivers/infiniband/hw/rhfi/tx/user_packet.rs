@@ -27,7 +27,7 @@ impl<'a, 'p, S: Iterator<Item = SgeSegment<'p>> + Clone> UserPacket<'a, S> {
         affinity: usize,
     ) -> Result<DescIndex, TxError> {
         let engine = self.after.map_or_else(
-            || doorbells.tx.engine_of(self.vl, affinity),
+            || doorbells.tx.engine_map().engine(self.vl, affinity),
             |last| last.engine,
         );
         let sdma = doorbells.tx.engines.get(engine).ok_or(TxError::Stopped)?;

@@ -133,7 +133,10 @@ impl Request {
 
     /// Whether the engine is done with the request's memory.
     fn is_finished(&self, tx: &Tx) -> bool {
-        self.unsent.is_none() && self.last.is_none_or(|last| last.is_finished(tx, || ()))
+        self.unsent.is_none()
+            && self
+                .last
+                .is_none_or(|last| last.is_known_finished(tx, || ()))
     }
 }
 

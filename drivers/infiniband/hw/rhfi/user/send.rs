@@ -55,7 +55,7 @@ impl UserSend {
     pub(super) fn enforce(&self, policy: &SendPolicy, port: &PortParams) {
         let SendCtxtCsrs { chip, number, .. } = &self.csrs;
         let pkey = policy.pkey(port).unwrap_or_default();
-        chip.write(SendCtxtCheckVl(*number), SendPolicy::banned_vls());
+        chip.write(SendCtxtCheckVl(*number), ALL_BUT_DATA_VLS);
         chip.write(SendCtxtCheckOpcode(*number), SendPolicy::opcodes());
         chip.write(SendCtxtCheckJobKey(*number), policy.job_keys());
         chip.write(SendCtxtCheckSlid(*number), SendPolicy::slids(port));

@@ -250,8 +250,8 @@ impl rdma::Driver for IbDevice {
     /// One above the MTU of the QP's VL is cut to that, as in hfi1 qp.c `mtu_from_qp`.
     fn set_opa_path_mtu(&self, qp: &mut KBox<QpPriv>, mtu: OpaMtu) {
         let port = self.path.params.lock();
-        let sc = port.data_sc(qp.transport.attributes().address.sl);
-        let vl = sc.map_or(Vl::VL15, |sc| port.channels.sc_to_vl(sc));
+        let vl = port.data_vl(qp.transport.attributes().address.sl);
+        let vl = vl.unwrap_or(Vl::VL15);
         qp.transport.set_path_mtu(mtu.min(port.payload_limit(vl)));
     }
 

@@ -36,10 +36,9 @@ impl DataPath {
         self.qps.get(qpn)?.with(|queues, qp| {
             self.refresh(&mut qp.port);
             let (port, attr) = (&qp.port.params, *qp.transport.attributes());
-            let sc = port
-                .data_sc(attr.address.sl)
+            let vl = port
+                .data_vl(attr.address.sl)
                 .filter(|_| qp.qp_type != QpType::Smi);
-            let vl = sc.map_or(Vl::VL15, |sc| port.channels.sc_to_vl(sc));
             let outstanding = queues.outstanding();
             let oldest = queues.request(outstanding.0);
             QpSnapshot {
@@ -51,8 +50,8 @@ impl DataPath {
                 outstanding,
                 opcode: oldest.map(|wr| rhfi_trace::wr_opcode(&wr.operation)),
                 path_mtu: qp.transport.path_mtu(),
-                send_context: qp.tx_path.context_of(vl),
-                sdma_engine: sc.map(|_| qp.tx_path.engine_of(&self.tx, vl)),
+                send_context: qp.tx_path.context_of(vl.unwrap_or(Vl::VL15)),
+                sdma_engine: vl.map(|vl| qp.tx_path.engine_of(&self.tx, vl)),
                 in_descq: qp.tx_path.is_queued(&self.tx),
                 waiting: qp.tx_path.is_waiting(&self.tx),
             }

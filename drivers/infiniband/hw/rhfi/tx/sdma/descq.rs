@@ -95,8 +95,10 @@ impl DescqStatus {
 pub(super) struct Descq {
     chip: Arc<Chip>,
     engine: usize,
-    words: Coherent<[u64]>,
+    words: Coherent<[u64; END]>,
     slots: Coherent<[u8]>,
+    /// Where the contents of a slot are put together.
+    staging: [u8; SLOT],
     /// The streaming mapping of each descriptor that points at a payload.
     mappings: Mappings,
     open: bool,
@@ -110,6 +112,8 @@ pub(super) struct Descq {
     lent_until: u64,
     /// Whether a completion waits for an unpublished packet, so that the last must interrupt.
     interrupt_due: bool,
+    /// The end of the last packet that has so been made to interrupt.
+    interrupts_at: u64,
     /// While there are descriptors: the `head` that was last seen, and since when.
     last_progress: Option<(u64, Duration)>,
     times_full: u64,
@@ -126,8 +130,9 @@ impl Descq {
         Ok(Self {
             chip: chip.clone(),
             engine,
-            words: Coherent::zeroed_slice(device, END, GFP_KERNEL)?,
+            words: Coherent::zeroed(device, GFP_KERNEL)?,
             slots: Coherent::zeroed_slice(device, LEN * SLOT, GFP_KERNEL)?,
+            staging: [0; SLOT],
             mappings: Mappings::new(device, LEN)?,
             open: false,
             head: 0,
@@ -135,6 +140,7 @@ impl Descq {
             tail: 0,
             lent_until: 0,
             interrupt_due: false,
+            interrupts_at: 0,
             last_progress: None,
             times_full: 0,
             users: UserShare::default(),
@@ -178,7 +184,7 @@ impl Descq {
     }
 
     fn advance_head(&mut self, head: u64) {
-        (self.head..head).for_each(|number| self.mappings.unmap(index(number)));
+        self.mappings.unmap_each((self.head..head).map(index));
         self.users.release(self.head..head);
         self.head = head;
     }
@@ -203,6 +209,11 @@ impl Descq {
     /// Whether the descriptors before `end` are finished. The chip is asked only if they may be.
     pub(super) fn has_finished(&mut self, end: u64) -> bool {
         self.head >= end || (self.published >= end && self.reap() >= end)
+    }
+
+    /// As [`Self::has_finished`], but the chip is not asked if an interrupt is going to tell.
+    pub(super) fn is_known_finished(&mut self, end: u64) -> bool {
+        self.head >= end || (end > self.interrupts_at && self.has_finished(end))
     }
 
     pub(super) fn lent_until(&self) -> u64 {
@@ -269,27 +280,22 @@ impl Descq {
         )
     }
 
-    /// Adds `bytes` to a packet, from the slot of their descriptor.
-    fn push_slot(&mut self, bytes: &[u8], first: bool, left: &mut usize) -> Result {
+    /// Adds `len` bytes of `staging` to a packet, from the slot of their descriptor.
+    fn push_staged(&mut self, len: usize, first: bool, left: &mut usize) -> Result {
         let start = index(self.tail).wrapping_mul(SLOT);
-        io_project!(self.slots, [try: start..start.saturating_add(bytes.len())])
-            .copy_from_slice(bytes);
-        self.push(
-            self.slots.dma_address().wrapping_add(start as u64),
-            bytes.len(),
-            first,
-            left,
-        )
+        let bytes = self.staging.get(..len).ok_or(EINVAL)?;
+        io_project!(self.slots, [try: start..start.saturating_add(len)]).copy_from_slice(bytes);
+        let address = self.slots.dma_address().wrapping_add(start as u64);
+        self.push(address, len, first, left)
     }
 
     /// Adds a copy of `bytes` to a packet.
-    #[inline(never)]
     fn push_copy(&mut self, mut bytes: Bytes<'_>, left: &mut usize) -> Result {
-        let mut slot = [0; SLOT];
         while !bytes.is_empty() {
-            let part = slot.get_mut(..bytes.len().min(SLOT)).ok_or(EINVAL)?;
+            let len = bytes.len().min(SLOT);
+            let part = self.staging.get_mut(..len).ok_or(EINVAL)?;
             bytes.take(part).ok_or(EINVAL)?;
-            self.push_slot(part, false, left)?;
+            self.push_staged(len, false, left)?;
         }
         Ok(())
     }
@@ -329,7 +335,7 @@ impl Descq {
 
     /// Takes back the descriptors from `first` on, of a packet that could not be finished.
     fn take_back(&mut self, first: u64) {
-        (first..self.tail).for_each(|number| self.mappings.unmap(index(number)));
+        self.mappings.unmap_each((first..self.tail).map(index));
         self.tail = first;
     }
 
@@ -345,10 +351,10 @@ impl Descq {
             return Err(TxError::Full);
         }
 
-        let (mut slot, first) = ([0; SLOT], self.tail);
+        let first = self.tail;
         let left = &mut req.len.saturating_add(PBC_LEN);
         let long = req.payload.filter(|_| *left > SLOT);
-        let (pbc, rest) = slot.split_at_mut(PBC_LEN);
+        let (pbc, rest) = self.staging.split_at_mut(PBC_LEN);
         let len = match long {
             Some(_) => req
                 .headers
@@ -358,12 +364,9 @@ impl Descq {
             None => req.assemble(rest)?.len(),
         };
         pbc.copy_from_slice(&commit().raw().to_le_bytes());
-        let slot = slot
-            .get(..len.saturating_add(PBC_LEN))
-            .ok_or(TxError::Stopped)?;
 
         let pushed = self
-            .push_slot(slot, true, left)
+            .push_staged(len.saturating_add(PBC_LEN), true, left)
             .map_err(|_| TxError::Stopped);
         if let Err(error) =
             pushed.and_then(|()| long.map_or(Ok(()), |_| self.push_payload(req, left)))
@@ -390,6 +393,7 @@ impl Descq {
         if core::mem::take(&mut self.interrupt_due) {
             self.write_qw1(self.tail.wrapping_sub(1), DescQw1::INT_REQ.mask())
                 .ok()?;
+            self.interrupts_at = self.tail;
         }
         dma_mb(Write);
         self.published = self.tail;

@@ -90,8 +90,10 @@ impl Descq {
 
         let first = self.tail;
         let left = &mut len.next_multiple_of(DWORD).saturating_add(header.len());
+        let staged = self.staging.get_mut(..header.len());
+        staged.ok_or(TxError::Stopped)?.copy_from_slice(header);
         let pushed = self
-            .push_slot(header, true, left)
+            .push_staged(header.len(), true, left)
             .and_then(|()| payload.try_for_each(|segment| self.push_lent(segment, left)))
             .and_then(|()| match *left {
                 0 => Ok(()),
