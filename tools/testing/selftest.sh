@@ -59,6 +59,8 @@ test_the_runner_loses_no_failure() {
 	refuses '^1 passed, 1 failed$' in_runner plain 'echo ok a; echo not ok b'
 	refuses '^1 passed, 1 failed$' in_runner plain 'echo ok a; exit 125'
 	refuses '^0 passed, 1 failed$' in_runner plain true
+	is $'# a\n#   first\n# b\n#   1' eval "{ in_runner plain 'printf \"not ok a\n#   first\nnot ok b\n\"; seq -f \"#   %g\" 11' || true; } |
+		tail -n 17 | sed -n 1,4p"
 	is '#   why' eval "{ in_runner plain 'printf \"not ok a\\n#   why\\nok b\\n\"' || true; } | tail -n 3 | sed -n 1p"
 	refuses '^0 passed, 1 failed$' in_runner debug 'echo ok a'
 	refuses 'FAILED misquoted' in_runner misquoted 'echo ok a'
