@@ -31,18 +31,23 @@ class Row:
     field: str = "value"
 
 
-ROWS = (
+RC_ROWS = (
     Row("RC write, 64 KiB (MiB/s)", "write_64k", "rust", C_DRIVER, ">=", 1.25),
     Row("RC write, 1 MiB (MiB/s)", "write_1m", "rust", C_DRIVER, ">=", 1.25),
     Row("RC read, 64 KiB (MiB/s)", "read_64k", "rust", C_DRIVER, ">=", 1.5),
     Row("RC read, 1 MiB (MiB/s)", "read_1m", "rust", C_DRIVER, ">=", 1.5),
     Row("RC writes of 64 bytes (million/s)", "rate", "rust", C_DRIVER, ">=", 2.5),
     Row("RC send latency, 2 bytes (µs)", "latency", "rust", C_DRIVER, "<=", 0.8),
+)
+ROWS = (
+    *RC_ROWS,
     Row("Kernel instructions, 64-byte write", "kernel_write_64", "rust", C_DRIVER, "<=", 0.6),
     Row("Kernel instructions, 64 KiB write", "kernel_write_64k", "rust", C_DRIVER, "<=", 0.6),
     Row("IPoIB TCP (MiB/s)", "ipoib", "rust", C_DRIVER, ">=", 1),
+    Row("IPoIB TCP, connected mode (MiB/s)", "ipoib_cm", "rust", C_DRIVER, ">=", 1),
     Row("PSM2 latency, 8 bytes (µs)", "psm_latency", "rust", ("c",), "<=", 1),
     Row("PSM2 ping-pong, 1 MiB (MB/s)", "psm_bandwidth", "rust", ("c",), ">=", 1),
+    Row("PSM2 ping-pong, neither caching TIDs", "psm_bandwidth", "rust", ("c, no TID cache",), ">=", 1),
     Row("RC write, two guests (MiB/s)", "two_guests", "rust", ("rxe",), ">=", 4),
     Row("Register reads per 64-byte write", "rate", "rust", (), "<=", 0.05, "reads"),
     Row("insmod to Init (ms)", "probe", "rust", ("c",), "<=", 1),
@@ -61,18 +66,18 @@ ROWS = (
     Row("Subnet up on rhfi-fabric (s)", "sweep", "rhfi-sm on rhfi", ("opensm on rhfi",), "<=", 1 / 3),
     Row("The SM's memory (MiB)", "manager_memory", "rhfi-sm on ibsim", ("opensm on ibsim",), "<=", 0.25),
 )
+# The WRs whose instructions are counted.
+KINDS = {
+    "send_2": "RC send, 2 bytes",
+    "write_64": "RC write, 64 bytes",
+    "write_64k": "RC write, 64 KiB",
+    "read_64k": "RC read, 64 KiB",
+}
 # What `make bench ONLY=revision` compares with a revision: title, measure, and whether more is better.
 REVISION_ROWS = (
-    *(
-        (row.title, row.measure, row.relation == ">=")
-        for row in ROWS
-        if row.title.startswith("RC ") and row.peers == C_DRIVER
-    ),
+    *((row.title, row.measure, row.relation == ">=") for row in RC_ROWS),
     ("Writes on 1000 QPs (million/s)", "qps_1000", True),
-    ("Instructions: RC send, 2 bytes", "instructions_send_2", False),
-    ("Instructions: RC write, 64 bytes", "instructions_write_64", False),
-    ("Instructions: RC write, 64 KiB", "instructions_write_64k", False),
-    ("Instructions: RC read, 64 KiB", "instructions_read_64k", False),
+    *((f"Instructions: {title}", f"instructions_{kind}", False) for kind, title in KINDS.items()),
 )
 OFF = "DIM off"
 POLICIES = ("classic", "probing")
@@ -97,12 +102,6 @@ WORKLOAD_ROWS = (
     ("Clock scale 1000: IOPS", "scale 1000", "value"),
     ("Clock scale 1000: interrupts", "scale 1000", "interrupts"),
 )
-KINDS = {
-    "send_2": "RC send, 2 bytes",
-    "write_64": "RC write, 64 bytes",
-    "write_64k": "RC write, 64 KiB",
-    "read_64k": "RC read, 64 KiB",
-}
 CONFIDENCE = 0.95
 RELATIONS = {">=": operator.ge, "<=": operator.le}
 
@@ -120,6 +119,11 @@ def interval(ratios: list[float]) -> tuple[float, float]:
 
     cut = max((it for it in range(count // 2) if confidence(it) >= CONFIDENCE), default=0)
     return ordered[cut], ordered[-1 - cut]
+
+
+def spread(ratios: list[float], digits: int = 2) -> str:
+    """The median, with its confidence interval."""
+    return "{} ({}–{})".format(*(f"{it:.{digits}f}" for it in (statistics.median(ratios), *interval(ratios))))
 
 
 @dataclass(frozen=True)
@@ -218,16 +222,16 @@ def against_revision(samples: Samples) -> str:
         pairs = zip(tree, revision, strict=True)
         ratios = [ours / theirs if more_is_better else theirs / ours for ours, theirs in pairs]
         if ratios:
-            speed_up = f"{statistics.median(ratios):.3f} ({min(ratios):.3f}–{max(ratios):.3f})"
+            speed_up = spread(ratios, digits=3)
             rows.append([title, *(str(samples.figure(measure, peer)) for peer in ("tree", "revision")), speed_up])
     return table(rows)
 
 
 def kernel_work(samples: Samples) -> tuple[str, str]:
-    """The totals for each kind of WR, and the functions that have 1% or more of each."""
-    rows = [["For each WR, at both ends", "Driver", "Instructions", "Bytes copied"]]
+    """The totals for each kind of message, and the functions that have 1% or more of each."""
+    rows = [["For each message, at both ends", "Driver", "Instructions", "Bytes copied"]]
     profiles = ""
-    for kind, title in KINDS.items():
+    for kind, title in {**KINDS, "tcp_64k": "IPoIB TCP, 64 KiB"}.items():
         for it in samples.of(f"kernel_{kind}"):
             rows.append([title, it["peer"], number(it["value"]), number(it["copied"])])
             profiles += f"\n{title}: {it['peer']}\n"
@@ -240,10 +244,6 @@ def kernel_work(samples: Samples) -> tuple[str, str]:
 def interrupts_off(samples: Samples) -> str:
     rows = [[it["peer"], str(it["value"])] for it in samples.of("irqsoff")]
     return table([["Longest section with interrupts off", "Thousand instructions"], *rows])
-
-
-def spread(ratios: list[float]) -> str:
-    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f}–{max(ratios):.2f})"
 
 
 def best_fixed(samples: Samples, depth: int) -> str:

@@ -4,6 +4,8 @@
 
 #include "verbs_pair.h"
 
+#include <arpa/inet.h>
+#include <sys/socket.h>
 #include <sys/sysinfo.h>
 #include <x86intrin.h>
 
@@ -64,23 +66,55 @@ static void measure_instructions(void)
 	}
 }
 
-/* Prints the number of WRs of each kind and their names, and waits for a line. */
+/* A TCP socket that is bound to an IPoIB interface, and so cannot take the loopback interface. */
+static int tcp_socket(const char *interface, struct sockaddr_in *address)
+{
+	int fd = socket(AF_INET, SOCK_STREAM, 0), room = 16 * SIZE;
+	socklen_t len = sizeof(*address);
+
+	CHECK(!setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, interface, strlen(interface)));
+	CHECK(!setsockopt(fd, SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof(room)));
+	CHECK(!bind(fd, (void *)address, len) && !getsockname(fd, (void *)address, &len));
+	return fd;
+}
+
+static void connect_tcp(int ends[2])
+{
+	struct sockaddr_in near = { AF_INET, 0, { inet_addr("10.1.0.1") } };
+	struct sockaddr_in far = { AF_INET, 0, { inet_addr("10.1.0.2") } };
+	int listener = tcp_socket("ib1", &far);
+
+	ends[0] = tcp_socket("ib0", &near);
+	CHECK(!listen(listener, 1) && !connect(ends[0], (void *)&far, sizeof(far)));
+	CHECK((ends[1] = accept(listener, NULL, NULL)) >= 0);
+}
+
+static void cross_by_tcp(int ends[2])
+{
+	CHECK(send(ends[0], a.memory, SIZE, 0) == SIZE && recv(ends[1], b.memory, SIZE, MSG_WAITALL) == SIZE);
+}
+
+/* Prints the number of messages of each kind and their names, and waits for a line. */
 static void hand_over(void)
 {
 	printf("%d", TRACED);
 	for (size_t i = 0; i < COUNT(kinds); i++)
 		printf(" %s", kinds[i].name);
-	CHECK(putchar('\n') > 0 && !fflush(stdout) && getchar() == '\n');
+	CHECK(puts(" tcp_64k") >= 0 && !fflush(stdout) && getchar() == '\n');
 }
 
 /*
- * The load for a trace of the kernel's instructions, in which each WR ends at a getppid(). Each kind
- * has a QP of its own, as both drivers choose between PIO and SDMA by a QP's earlier packets.
+ * The load for a trace of the kernel's instructions, in which each message ends at a getppid(). Each
+ * kind of WR has a QP of its own, as both drivers choose between PIO and SDMA by a QP's earlier packets.
  */
 static void run_for_trace(void)
 {
 	struct ibv_qp *qps[COUNT(kinds)][2];
+	int tcp[2];
 
+	connect_tcp(tcp);
+	for (int warm_up = 0; warm_up < 4 * TRACED; warm_up++)
+		cross_by_tcp(tcp);
 	path_mtu = OPA_MTU_10240;
 	for (size_t i = 0; i < COUNT(kinds); i++) {
 		connect_qps(IBV_QPT_RC, NULL);
@@ -93,6 +127,10 @@ static void run_for_trace(void)
 	for (size_t i = 0; i < COUNT(kinds) * TRACED; i++) {
 		a.qp = qps[i / TRACED][0], b.qp = qps[i / TRACED][1];
 		cost_of(&kinds[i / TRACED]);
+		getppid();
+	}
+	for (int i = 0; i < TRACED; i++) {
+		cross_by_tcp(tcp);
 		getppid();
 	}
 	hand_over();
