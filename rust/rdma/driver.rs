@@ -169,6 +169,12 @@ pub trait Driver: Send + Sync + Sized + 'static {
     /// QP goes to Error or Reset or is destroyed, as the last chance to send an ACK that is due.
     fn doorbell(self: &Arc<Self>, queues: &mut Queues<'_, Self>, qp: &mut Self::Qp);
 
+    /// What a post calls in place of [`Self::doorbell`]. A driver that is sure to run the QP soon may
+    /// leave the new WQEs until then.
+    fn sends_posted(self: &Arc<Self>, queues: &mut Queues<'_, Self>, qp: &mut Self::Qp) {
+        self.doorbell(queues, qp);
+    }
+
     /// Tells the driver that the timer of [`Queues::set_alarm`] has expired, perhaps early. It is
     /// then no longer set.
     fn expire_qp(self: &Arc<Self>, queues: &mut Queues<'_, Self>, qp: &mut Self::Qp);

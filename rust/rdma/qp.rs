@@ -254,7 +254,7 @@ impl<D: Driver> Qp<D> {
         in_batches(wrs, |wrs| {
             let posted = self.with(|queues, data| {
                 let posted = queues.post_sends(D::qp_state(data), wrs);
-                self.device.driver.doorbell(queues, data);
+                self.device.driver.sends_posted(queues, data);
                 posted
             });
             posted.ok_or(DESTROYED)?

@@ -7,7 +7,7 @@ use rhfi_chip::{
     decode, registers,
     rxe::{Moderation, RcvHdrCnt, RcvTidFlowTable},
     sdma::EngineMap,
-    txe::{CreditReturn, PIO_BASE, SDMA_ENGINES},
+    txe::{CreditReturn, ALL_BUT_DATA_VLS, PIO_BASE, SDMA_ENGINES},
     REG_SIZE,
 };
 use rhfi_wire::Vl;
@@ -54,6 +54,11 @@ fn a_halted_send_context_is_closed_and_not_full() {
         (credits | CreditReturn::HALTED.mask()).blocks_in_use(2048 + 504),
         None
     );
+}
+
+#[test]
+fn the_vl_check_lets_only_data_vls_through() {
+    assert_eq!(ALL_BUT_DATA_VLS, 0xff00);
 }
 
 #[test]

@@ -39,12 +39,6 @@ impl OpaPortParams {
     }
 }
 
-impl From<PortParams> for OpaPortParams {
-    fn from(params: PortParams) -> Self {
-        Self::new(params, params.mtus.map(|mtu| mtu.map(OpaMtu::from)))
-    }
-}
-
 impl Deref for OpaPortParams {
     type Target = PortParams;
 

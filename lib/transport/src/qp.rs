@@ -283,6 +283,16 @@ impl<T: Copy> QueuePair<T> {
         self.requester.completer.poll(cx, finished, budget)
     }
 
+    /// Whether the WQEs that have just been posted can wait for the next [`Self::run`], and so share
+    /// a doorbell and an ACK with later ones. hfi1 too sends from the post only if the send queue was
+    /// empty: rdmavt qp.c `rvt_post_send`.
+    ///
+    /// It is true only while several WQEs are under way, whose ACK or DMA will have the QP run, and
+    /// the last run has returned a time in case they do not.
+    pub fn can_batch(&self, queues: &impl Queues) -> bool {
+        self.state == QpState::ReadyToSend && self.requester.can_batch(queues.outstanding())
+    }
+
     /// Sends responses and requests until the transmit path is full, and completes the WQEs that
     /// have finished. Returns the time at which to call [`Self::expire`] and this again, if any.
     ///

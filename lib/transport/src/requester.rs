@@ -28,6 +28,11 @@ const MAX_UNACKED_PSNS: u32 = 4 * ACK_REQ_INTERVAL;
 /// responder could not tell a duplicate from a new request.
 const HALF_PSN_SPACE: u32 = 1 << 23;
 
+/// New WQEs may wait for a batch only behind this many that have been sent and have not completed.
+const BATCH_BEHIND: u32 = 4;
+/// A batch of this many WQEs waits no longer, so that a long link stays full.
+const MAX_BATCH: u32 = 32;
+
 /// A packet of a send WQE.
 #[derive(Clone, Copy, Debug)]
 struct Cursor {
@@ -142,6 +147,15 @@ impl<T: Copy> Requester<T> {
     /// Whether every WQE that has been started has finished.
     pub(crate) fn is_drained(&self) -> bool {
         self.unacked.wqe == self.unsent_wqe
+    }
+
+    /// See [`QueuePair::can_batch`](crate::QueuePair::can_batch).
+    pub(crate) fn can_batch(&self, (oldest, posted): (WqeIndex, WqeIndex)) -> bool {
+        let awaits_dma = oldest != self.unacked.wqe;
+        !self.completer.is_flushing()
+            && self.next.wqe.since(oldest) >= BATCH_BEHIND
+            && posted.since(self.next.wqe) < MAX_BATCH
+            && (awaits_dma || self.deadline().is_some())
     }
 
     /// Sends until the send queue is empty or a WQE has to wait. In `sqd` no new WQE is started:

@@ -41,6 +41,7 @@ RC_ROWS = (
 )
 ROWS = (
     *RC_ROWS,
+    Row("64-byte writes in lists (million/s)", "rate_lists", "rust", C_DRIVER, ">=", 2.5),
     Row("Kernel instructions, 64-byte write", "kernel_write_64", "rust", C_DRIVER, "<=", 0.6),
     Row("Kernel instructions, 64 KiB write", "kernel_write_64k", "rust", C_DRIVER, "<=", 0.6),
     Row("IPoIB TCP (MiB/s)", "ipoib", "rust", C_DRIVER, ">=", 1),

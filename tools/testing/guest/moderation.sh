@@ -65,6 +65,14 @@ test_idle_cqs_do_not_hold_back_a_busy_one() {
 	context_gets
 }
 
+test_thousands_of_qps_of_a_process_do_not_hold_back_a_busy_cq() {
+	coproc { exec verbs_stress many_qps; }
+	read -r <&"${COPROC[0]}"
+	modprobe rhfi_load
+	context_gets
+	kill $!
+}
+
 test_cqs_share_a_context_when_none_is_left() {
 	modprobe rhfi_load idle=6
 	context_gets 1

@@ -129,6 +129,24 @@ test_no_physical_lanes_is_a_link_down() {
 	await ACTIVE
 }
 
+test_a_lowered_mtu_fails_only_the_qps_that_are_above_it() {
+	local sent server write=(ib_write_bw "${perftest_options[@]}" --rdma_cm -p 7175 --run_infinitely)
+	start_ipoib
+	"${write[@]}" -d hfi1_1 &
+	server=$!
+	eventually shows 'LISTEN.*:7175' rdma resource show cm_id
+	dmesg --clear
+	sent=$(counter hfi1_0 TxPkt)
+	refuses 'Failed status 12' "${write[@]}" -d hfi1_0 --bind_source_ip 10.1.0.1 10.1.0.2 &
+	eventually has_sent $((sent + 1000))
+	reconfigure 's|<MaxMTU>Unlimited<|<MaxMTU>4096<|'
+	eventually is 4096 port hfi1_0 vl2mtu/0
+	wait $!
+	kill $server
+	dmesg
+	ping_pongs -s 4096
+}
+
 test_a_width_outside_the_policy_bounces_the_link() {
 	reconfigure 's|<MaxDroppedLanes>3<|<MaxDroppedLanes>1<|'
 	eventually shows 'LinkWidthDnGrd.* En: 3,4 ' opainfo -h 2

@@ -27,6 +27,19 @@ test_every_data_vl_carries_traffic() {
 	done
 }
 
+# Each change of the VLs in use gives most QPs another SDMA engine.
+test_packets_keep_their_order_when_the_engines_are_shared_anew() {
+	local naks vls sent
+	naks=$(counter hfi1_0 SeqNak) sent=$(counter hfi1_0 TxPkt)
+	pair ib_write_bw -q 16 -t 4 -n 200 &
+	for vls in 1 4 2 4; do
+		eventually has_sent $((sent += 1000))
+		ibportstate -C hfi1_0 -D 0 1 vls $vls
+	done
+	wait $!
+	is "$naks" counter hfi1_0 SeqNak
+}
+
 test_a_forbidden_access_touches_no_memory() { verbs_check access; }
 
 test_advertised_limits_hold() { verbs_check limits; }

@@ -157,6 +157,15 @@ static void hold_deep_qps(void)
 	hold();
 }
 
+/* More QPs on one CQ of hfi1_1 than would be a receive context's even share of max_qp. */
+static void hold_many_qps(void)
+{
+	qp_cap = (struct ibv_qp_cap){ 1, 1, 1, 1 };
+	for (int i = 0; i < 3000; i++)
+		create_qp(&b, IBV_QPT_UD, NULL);
+	hold();
+}
+
 /* Takes every object of hfi1_1 that a process may have. */
 static void hold_everything(void)
 {
@@ -213,6 +222,7 @@ int main(int argc, char **argv)
 	static const struct check checks[] = {
 		{ "deep_qps", hold_deep_qps }, { "deep_queues", check_deep_queues },
 		{ "everything", hold_everything }, { "large_group", check_large_group },
+		{ "many_qps", hold_many_qps },
 		{ "last_byte", check_last_byte }, { "many_writers", check_many_writers },
 		{ "uc_stream", check_uc_stream },
 	};

@@ -9,11 +9,12 @@ use crate::{
     fault::{Direction, Faults},
     hw::{thermal, Chip},
     link::Port,
+    qpn::QpIndex,
     rx::{CqProfile, Moderator, Rx},
     stats::{OpcodeStats, Stats},
     tx::{Tx, SDMA_ENGINES, SEND_CONTEXTS},
     user::UserContexts,
-    verbs::{DataPath, QPNS},
+    verbs::DataPath,
 };
 use core::fmt::{self, Formatter};
 use kernel::{
@@ -54,7 +55,7 @@ const fn read_only(
 static LISTINGS: [Listing<Parts>; 4] = [
     Listing {
         name: c"qp_stats",
-        rows: |_| QPNS as usize,
+        rows: |_| QpIndex::COUNT as usize,
         show: qp_stats::show,
     },
     Listing {

@@ -12,7 +12,7 @@ use crate::{
     stats::Stats,
     tx::Tx,
     user::{self, UserContexts},
-    verbs::{DataPath, IbDevice, QPNS},
+    verbs::{DataPath, IbDevice},
 };
 use kernel::{
     device::{Bound, Core, Device},
@@ -61,7 +61,7 @@ impl Running {
         stats: &Arc<Stats>,
         faults: &Arc<Faults>,
     ) -> Result<Self> {
-        let tx = Tx::new(device, &chip, stats, faults, QPNS)?;
+        let tx = Tx::new(device, &chip, stats, faults)?;
         let rx = Rx::new(device, &chip)?;
         let users = UserContexts::new(device, &chip, (&tx, &rx), stats)?;
         let engines = Engines {

@@ -11,7 +11,7 @@
 //! | [`verbs`], [`user`] | What ib_core calls, with QPs and multicast groups; `/dev/hfi1_N` |
 //! | [`link`] | The media, LNI, the port's state, link credits, the SMA's and PMA's view |
 //! | [`tx`], [`rx`] | PIO and SDMA; receive contexts and their moderation |
-//! | [`fault`], [`stats`] | Fault injection; software counters |
+//! | [`fault`], [`qpn`], [`stats`] | Fault injection; what a QPN is made of; software counters |
 //! | [`hw`] | CSRs, resets, PCIe, the SBus, firmware, the 8051, the board |
 //!
 //! Locks are taken in this order:
@@ -35,6 +35,7 @@ mod fault;
 mod hw;
 mod irq;
 mod link;
+mod qpn;
 mod rx;
 mod stats;
 mod tx;

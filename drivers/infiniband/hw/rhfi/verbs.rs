@@ -18,5 +18,4 @@ mod traps;
 
 pub(crate) use data_path::DataPath;
 pub(crate) use device::IbDevice;
-pub(crate) use qp::QPNS;
 pub(crate) use status::QpSnapshot;

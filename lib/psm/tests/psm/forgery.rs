@@ -44,7 +44,6 @@ fn only_operational_data_vls_are_open() {
         request.send().is_ok()
     };
     assert_eq!(Vec::from_iter((0..16).filter(open)), [0, 1]);
-    assert_eq!(rhfi_chip::txe::ALL_BUT_DATA_VLS, 0xff00);
 }
 
 #[test]

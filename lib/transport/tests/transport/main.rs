@@ -2,6 +2,7 @@
 
 //! Two QPs that exchange packets under a virtual clock.
 
+mod batches;
 mod budgets;
 mod compat;
 mod completions;

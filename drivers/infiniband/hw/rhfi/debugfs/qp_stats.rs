@@ -7,24 +7,24 @@
 //! zero.
 
 use super::Parts;
-use crate::verbs::QpSnapshot;
+use crate::{qpn::QpIndex, verbs::QpSnapshot};
 use core::fmt::{Formatter, Result};
 use rhfi_verbs::{WqeIndex, MAX_RD_ATOMIC};
-use rhfi_wire::Qpn;
 
 /// Stands where hfi1 has a hashed pointer.
 const POINTER: &str = "0000000000000000";
 
-/// The line of the QP with the number `qpn`, if there is one.
-pub(super) fn show(parts: &Parts, qpn: usize, f: &mut Formatter<'_>) -> Result {
-    let Some(qp) = &parts.path.snapshot(Qpn::new(qpn as u32)) else {
+/// The line of the QP at `index`, if there is one.
+pub(super) fn show(parts: &Parts, index: usize, f: &mut Formatter<'_>) -> Result {
+    let Some(qp) = &parts.path.snapshot(QpIndex::new(index as u32)) else {
         return Ok(());
     };
     let (attr, progress, (oldest, end)) = (&qp.attr, &qp.progress, qp.outstanding);
     write!(
         f,
-        "N {qpn} {} QP {qpn:x} R 0 {} {} {} f=0 {} 0 {} {} {} 0",
+        "N {index} {} QP {:x} R 0 {} {} {} f=0 {} 0 {} {} {} 0",
         if oldest == end { 'I' } else { 'B' },
+        qp.qpn.get(),
         qp.qp_type.name(),
         qp.state.raw(),
         qp.opcode.unwrap_or(0),

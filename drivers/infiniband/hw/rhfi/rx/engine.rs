@@ -17,10 +17,10 @@ use kernel::{
     sync::Arc,
 };
 use rhfi_chip::rxe::{
-    self, qp_map_index, RcvArrayCnt, RcvBthQp, RcvBypass, RcvContexts, RcvCtrl, RcvMulticast,
-    RcvQpMapTable, RcvVl15, KDETH_QP_PREFIX, QP_MAP_LEN,
+    self, RcvArrayCnt, RcvBthQp, RcvBypass, RcvContexts, RcvCtrl, RcvMulticast, RcvQpMapTable,
+    RcvVl15, KDETH_QP_PREFIX, QP_MAP_LEN,
 };
-use rhfi_wire::{header16, Qpn, DWORD};
+use rhfi_wire::{header16, DWORD};
 
 const MAX_COMP_VECTORS: u32 = 16;
 const CONTEXTS_PER_VECTOR: usize = 2;
@@ -111,24 +111,14 @@ impl Rx {
         context.checked_sub(1)?.checked_rem(self.comp_vectors)
     }
 
-    /// The context in an entry of `RcvQpMapTable`. QP0 and QP1 have the first entry.
-    fn qp_map_entry(&self, index: usize) -> usize {
-        let others = self.contexts.len().saturating_sub(1);
-        let other = index
-            .checked_sub(1)
-            .and_then(|index| index.checked_rem(others));
-        other.map_or(CTRL_CONTEXT, |other| other.saturating_add(1))
-    }
-
-    /// The context that gets the 9B packets of `qpn`.
-    pub(crate) fn context_of_qp(&self, qpn: Qpn) -> usize {
-        self.qp_map_entry(qp_map_index(qpn))
-    }
-
     /// Enables the RXE with every context empty.
     pub(crate) fn start(&self) -> Result {
         let chip = &self.chip;
-        let qp_map: [u8; QP_MAP_LEN] = core::array::from_fn(|index| self.qp_map_entry(index) as u8);
+        // A QPN holds the number of its context. No QP has one of the other entries.
+        let qp_map: [u8; QP_MAP_LEN] = core::array::from_fn(|index| {
+            let context = self.contexts.get(index);
+            context.map_or(CTRL_CONTEXT, |context| context.number) as u8
+        });
         chip.write_bytes(RcvQpMapTable, &qp_map);
         chip.write(RcvBthQp, RcvBthQp::KDETH_QP.put(KDETH_QP_PREFIX));
         chip.write(RcvVl15, CTRL_CONTEXT as u64);

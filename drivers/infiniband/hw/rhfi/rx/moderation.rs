@@ -11,6 +11,7 @@ use super::{
     cq_stats::{CqCounts, CqProfile, ProfileHistory},
     engine::Rx,
 };
+use crate::qpn::rcv_context_of;
 use core::iter;
 use kernel::{
     new_mutex,
@@ -180,7 +181,7 @@ impl Moderator {
         }
     }
 
-    /// Chooses the context for a new QP, and has `reserve` find a QPN that leads there if it can.
+    /// Chooses the context for a new QP, and has `reserve` find a QPN that leads there.
     /// `adaptive` says whether DIM tunes the receive CQ.
     pub(crate) fn attach_qp(
         &self,
@@ -195,7 +196,7 @@ impl Moderator {
             true => state.adaptive_context(&self.rx, recv_cq),
             false => self.rx.context_of_vector(recv_cq.comp_vector, false),
         })?;
-        let (context, before) = (self.rx.context_of_qp(qpn), state.attachments.len());
+        let (context, before) = (rcv_context_of(qpn), state.attachments.len());
         for cq in cqs.into_iter().flatten() {
             state.attach(context, cq);
         }
@@ -207,7 +208,7 @@ impl Moderator {
 
     /// Undoes [`Self::attach_qp`].
     pub(crate) fn detach_qp(&self, (recv_cq, send_cq): QpCqs<'_>, qpn: Qpn) {
-        let (state, context) = (&mut *self.state.lock(), self.rx.context_of_qp(qpn));
+        let (state, context) = (&mut *self.state.lock(), rcv_context_of(qpn));
         for cq in [Some(recv_cq), send_cq].into_iter().flatten() {
             state.attachments.retain(|attachment| {
                 if (attachment.context, attachment.cqn) == (context, cq.cqn) {

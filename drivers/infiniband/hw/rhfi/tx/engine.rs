@@ -9,7 +9,7 @@ use super::{
     pio::{PioStatus, SendContext, END_BLOCK, SEND_CONTEXTS},
     sdma::{DescqStatus, SdmaEngine, SDMA_ENGINES},
 };
-use crate::{fault::Faults, hw::Chip, stats::Stats};
+use crate::{fault::Faults, hw::Chip, qpn::QpIndex, stats::Stats};
 use core::ops::Range;
 use kernel::{
     device::{Bound, Device},
@@ -27,7 +27,7 @@ use rhfi_chip::{
     txe::{self, SendBthQp, SendContexts, SendCtrl, SendDmaMemSize, SendPioMemSize},
 };
 use rhfi_trace::trace;
-use rhfi_wire::{packet::Headers, Qpn};
+use rhfi_wire::packet::Headers;
 
 const FENCE_PAUSE: Delta = Delta::from_micros(100);
 
@@ -53,13 +53,11 @@ pub(crate) struct Tx {
 }
 
 impl Tx {
-    /// Allocates what the QPs with numbers below `max_qp` need to send.
     pub(crate) fn new(
         device: &Device<Bound>,
         chip: &Arc<Chip>,
         stats: &Arc<Stats>,
         faults: &Arc<Faults>,
-        max_qp: u32,
     ) -> Result<Arc<Self>> {
         let init = try_pin_init!(Self {
             contexts: SendContext::all(device, chip)?,
@@ -67,7 +65,7 @@ impl Tx {
             vls_in_use: Atomic::new(0),
             engine_affinity: Atomic::new(0),
             loopback <- Loopback::new(),
-            iowait <- IoWaitLists::new(max_qp),
+            iowait <- IoWaitLists::new(),
             restarting <- new_mutex!(()),
             stats: stats.clone(),
             faults: faults.clone(),
@@ -234,11 +232,11 @@ impl Tx {
         self.loopback.drain(deliver);
     }
 
-    /// Takes QPNs off the list of `wait`, oldest first, for the caller to run those QPs.
+    /// Takes QPs off the list of `wait`, oldest first, for the caller to run them.
     ///
     /// It ends after those that are on the list now, or when an SDMA engine is full again, since
     /// that will interrupt again.
-    pub(crate) fn take_waiters(&self, wait: IoWait) -> impl Iterator<Item = Qpn> + '_ {
+    pub(crate) fn take_waiters(&self, wait: IoWait) -> impl Iterator<Item = QpIndex> + '_ {
         let has_room = move || match wait {
             IoWait::Sdma(number) => self.engines.get(number).is_some_and(SdmaEngine::has_room),
             IoWait::Pio | IoWait::Loopback => true,

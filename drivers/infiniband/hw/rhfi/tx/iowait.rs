@@ -3,8 +3,8 @@
 //! The iowait lists: QPs that wait for room to send, or for an earlier packet to leave.
 
 use super::sdma::SDMA_ENGINES;
+use crate::qpn::QpIndex;
 use kernel::{new_spinlock_irq, prelude::*, sync::SpinLockIrq};
-use rhfi_wire::Qpn;
 
 /// The resource that a QP waits for. Each has a list.
 #[derive(Clone, Copy)]
@@ -29,28 +29,28 @@ impl IoWait {
     }
 }
 
-/// A QPN is on at most one list. It stays there when its QP is destroyed, and at worst wakes the
-/// next QP with that number for nothing.
+/// An index is on at most one list. It stays there when its QP is destroyed, and at worst wakes the
+/// next QP with that index for nothing.
 #[derive(Clone, Copy, Default)]
 struct Node {
     waiting: bool,
-    next: Option<Qpn>,
+    next: Option<QpIndex>,
 }
 
 #[derive(Clone, Copy, Default)]
 struct List {
-    first: Option<Qpn>,
-    last: Option<Qpn>,
+    first: Option<QpIndex>,
+    last: Option<QpIndex>,
     len: usize,
 }
 
 struct Lists {
-    /// By QPN.
+    /// By [`QpIndex`].
     nodes: KVVec<Node>,
     lists: [List; IoWait::COUNT],
 }
 
-/// First-in, first-out lists of QPNs, which need no allocation and no reference to a QP.
+/// First-in, first-out lists of indices, which need no allocation and no reference to a QP.
 #[pin_data]
 pub(super) struct IoWaitLists {
     #[pin]
@@ -58,57 +58,51 @@ pub(super) struct IoWaitLists {
 }
 
 impl IoWaitLists {
-    /// Empty lists for the QPNs below `max_qp`.
-    pub(super) fn new(max_qp: u32) -> impl PinInit<Self, Error> {
+    pub(super) fn new() -> impl PinInit<Self, Error> {
         try_pin_init!(Self {
             inner <- new_spinlock_irq!(Lists {
-                nodes: KVVec::from_elem(Node::default(), max_qp as usize, GFP_KERNEL)?,
+                nodes: KVVec::from_elem(Node::default(), QpIndex::COUNT as usize, GFP_KERNEL)?,
                 lists: Default::default(),
             }),
         })
     }
 
-    /// Puts `qpn` at the end of the list of `wait`, unless it is on a list already.
-    pub(super) fn push(&self, wait: IoWait, qpn: Qpn) {
+    /// Puts `qp` at the end of the list of `wait`, unless it is on a list already.
+    pub(super) fn push(&self, wait: IoWait, qp: QpIndex) {
         let Lists { nodes, lists } = &mut *self.inner.lock();
-        let node = nodes
-            .get_mut(qpn.get() as usize)
-            .filter(|node| !node.waiting);
+        let node = nodes.get_mut(qp.get()).filter(|node| !node.waiting);
         let Some((node, list)) = node.zip(lists.get_mut(wait.index())) else {
             return;
         };
         node.waiting = true;
         match list
             .last
-            .replace(qpn)
-            .and_then(|last| nodes.get_mut(last.get() as usize))
+            .replace(qp)
+            .and_then(|last| nodes.get_mut(last.get()))
         {
-            Some(last) => last.next = Some(qpn),
-            None => list.first = Some(qpn),
+            Some(last) => last.next = Some(qp),
+            None => list.first = Some(qp),
         }
         list.len = list.len.saturating_add(1);
     }
 
-    /// Takes the QPN that has waited longest off the list of `wait`.
-    pub(super) fn pop(&self, wait: IoWait) -> Option<Qpn> {
+    /// Takes the QP that has waited longest off the list of `wait`.
+    pub(super) fn pop(&self, wait: IoWait) -> Option<QpIndex> {
         let Lists { nodes, lists } = &mut *self.inner.lock();
         let list = lists.get_mut(wait.index())?;
-        let qpn = list.first?;
-        let next = core::mem::take(nodes.get_mut(qpn.get() as usize)?).next;
+        let qp = list.first?;
+        let next = core::mem::take(nodes.get_mut(qp.get())?).next;
         *list = List {
             first: next,
             last: next.and(list.last),
             len: list.len.saturating_sub(1),
         };
-        Some(qpn)
+        Some(qp)
     }
 
-    pub(super) fn contains(&self, qpn: Qpn) -> bool {
+    pub(super) fn contains(&self, qp: QpIndex) -> bool {
         let lists = self.inner.lock();
-        lists
-            .nodes
-            .get(qpn.get() as usize)
-            .is_some_and(|node| node.waiting)
+        lists.nodes.get(qp.get()).is_some_and(|node| node.waiting)
     }
 
     pub(super) fn len(&self, wait: IoWait) -> usize {

@@ -9,7 +9,7 @@ use super::{
     sdma::Submitted,
     txreq::{TxError, TxReq},
 };
-use crate::stats::SwCounter;
+use crate::{qpn::QpIndex, stats::SwCounter};
 use rhfi_chip::{sdma::EngineMap, txe::Pbc};
 use rhfi_trace::{trace, Path};
 use rhfi_wire::{Qpn, Vl};
@@ -100,6 +100,10 @@ impl TxPath {
         }
     }
 
+    fn index(&self) -> QpIndex {
+        QpIndex::of(self.qpn)
+    }
+
     /// The number of the QP's send context for `vl`.
     pub(crate) fn context_of(&self, vl: Vl) -> usize {
         pio::context_of(vl, self.pio_affinity)
@@ -116,7 +120,7 @@ impl TxPath {
 
     /// Whether the QP is on an iowait list.
     pub(crate) fn is_waiting(&self, tx: &Tx) -> bool {
-        tx.iowait.contains(self.qpn)
+        tx.iowait.contains(self.index())
     }
 
     /// The SDMA engine that a completion or the ACK timer of the QP may be waiting for.
@@ -132,7 +136,9 @@ impl TxPath {
 
     /// Whether the engine is done with `packet`. If not, the QP goes on that engine's iowait list.
     pub(crate) fn has_left(&self, tx: &Tx, packet: DescIndex) -> bool {
-        packet.is_known_finished(tx, || tx.iowait.push(IoWait::Sdma(packet.engine), self.qpn))
+        packet.is_known_finished(tx, || {
+            tx.iowait.push(IoWait::Sdma(packet.engine), self.index())
+        })
     }
 
     /// Sends a packet over the link. If there is an index, the payload has not been copied, and its
@@ -185,7 +191,7 @@ impl TxPath {
         let sent = tx.contexts.get(context).ok_or(TxError::Stopped)?.send(
             req,
             || self.commit(tx, req, Path::Pio),
-            || tx.iowait.push(IoWait::Pio, self.qpn),
+            || tx.iowait.push(IoWait::Pio, self.index()),
         );
         let end = sent.map_err(|error| count_wait(tx, SwCounter::PioWait, error))?;
         self.last = Some(LastPacket::Pio { context, end });
@@ -201,7 +207,7 @@ impl TxPath {
         let engine = self.engine_of(tx, req.vl);
         if let Some(LastPacket::Pio { context, end }) = self.last {
             let context = tx.contexts.get(context).ok_or(TxError::Stopped)?;
-            if !context.has_sent(end, || tx.iowait.push(IoWait::Pio, self.qpn)) {
+            if !context.has_sent(end, || tx.iowait.push(IoWait::Pio, self.index())) {
                 return Err(count_wait(tx, SwCounter::PioDrain, TxError::Full));
             }
         }
@@ -220,7 +226,7 @@ impl TxPath {
         let submitted = tx.engines.get(engine).ok_or(TxError::Stopped)?.submit(
             req,
             || self.commit(tx, req, Path::Sdma),
-            || tx.iowait.push(IoWait::Sdma(engine), self.qpn),
+            || tx.iowait.push(IoWait::Sdma(engine), self.index()),
         );
         let Submitted { end, lent } =
             submitted.map_err(|error| count_wait(tx, SwCounter::DmaWait, error))?;
@@ -251,7 +257,7 @@ impl TxPath {
         };
         tx.loopback.push(req, commit, || {
             if wait {
-                tx.iowait.push(IoWait::Loopback, self.qpn);
+                tx.iowait.push(IoWait::Loopback, self.index());
             }
         })
     }

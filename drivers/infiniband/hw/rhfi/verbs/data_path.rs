@@ -2,15 +2,11 @@
 
 //! What all QPs share to send and receive, and the work items that run them.
 
-use super::{
-    device::IbDevice,
-    mcast::McastTable,
-    qp::{QpTable, QPNS},
-    receive::RxBatch,
-};
+use super::{device::IbDevice, mcast::McastTable, qp::QpTable, receive::RxBatch};
 use crate::{
     fault::Faults,
     link::PortClient,
+    qpn::QpIndex,
     rx::RcvContext,
     stats::Stats,
     tx::{Doorbells, IoWait, Tx, SDMA_ENGINES},
@@ -140,7 +136,7 @@ impl DataPath {
         for qp in self
             .tx
             .take_waiters(wait)
-            .filter_map(|qpn| self.qps.get(qpn))
+            .filter_map(|index| self.qps.at(index))
         {
             qp.with(|queues, qp| qp.run(self, queues, doorbells, &mut Budget::default()));
         }
@@ -207,8 +203,9 @@ impl PortClient for DataPath {
 
     /// QP0 and QP1 are spared, so that the port can still be asked what is wrong.
     fn device_fatal(&self) {
-        let qpns = (Qpn::GSI.get().saturating_add(1)..QPNS).map(Qpn::new);
-        qpns.filter_map(|qpn| self.qps.get(qpn))
+        (0..QpIndex::COUNT)
+            .filter_map(|index| self.qps.at(QpIndex::new(index)))
+            .filter(|qp| !matches!(qp.number(), Qpn::SMI | Qpn::GSI))
             .for_each(|qp| qp.fail());
         self.events.device_fatal();
     }

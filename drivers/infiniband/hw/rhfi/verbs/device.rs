@@ -5,7 +5,6 @@
 use super::{
     data_path::DataPath,
     mcast::MAX_MCAST_QP_ATTACH,
-    qp::MAX_QP,
     send::{QpPriv, Queues},
     sysfs,
     trace::trace_wq,
@@ -13,6 +12,7 @@ use super::{
 use crate::{
     hw::Chip,
     link::{Port, DEVICE_COUNTER_NAMES, PORT_COUNTER_NAMES},
+    qpn::MAX_QP,
     rx::{Cq, CqProfile, Moderator, Rx},
     tx::{Doorbells, MAX_MTU},
 };
@@ -196,11 +196,10 @@ impl rdma::Driver for IbDevice {
         adaptive: bool,
     ) -> Result<(Qpn, KBox<QpPriv>)> {
         // The QPN decides which receive context gets the packets, and so which vector interrupts.
-        let context_of = |qpn| self.rx.context_of_qp(qpn);
-        let reserve = |wanted| self.path.qps.reserve(qp_type, wanted, context_of);
+        let reserve = |rcv_context| self.path.qps.reserve(qp_type, rcv_context);
         let moderated = moderated_cqs(qp_type, cqs);
         let qpn = self.moderator.attach_qp(moderated, adaptive, reserve)?;
-        QpPriv::new(&self.path, qpn, qp_type, context_of(qpn))
+        QpPriv::new(&self.path, qpn, qp_type, adaptive)
             .map(|qp| (qpn, qp))
             .inspect_err(|_| self.destroy_qp(qpn, qp_type, cqs))
     }
@@ -262,6 +261,12 @@ impl rdma::Driver for IbDevice {
     fn doorbell(self: &Arc<Self>, queues: &mut Queues<'_>, qp: &mut KBox<QpPriv>) {
         let doorbells = &mut Doorbells::new(&self.path.tx);
         qp.run(&self.path, queues, doorbells, &mut Budget::default());
+    }
+
+    fn sends_posted(self: &Arc<Self>, queues: &mut Queues<'_>, qp: &mut KBox<QpPriv>) {
+        if !(qp.batches && qp.transport.can_batch(queues)) {
+            self.doorbell(queues, qp);
+        }
     }
 
     fn expire_qp(self: &Arc<Self>, queues: &mut Queues<'_>, qp: &mut KBox<QpPriv>) {

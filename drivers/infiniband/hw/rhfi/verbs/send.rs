@@ -8,6 +8,7 @@ use super::{
     trace::trace_transport,
 };
 use crate::{
+    qpn::rcv_context_of,
     stats::SwCounter,
     tx::{DescIndex, Doorbells, TxError, TxPath, TxReq},
 };
@@ -32,26 +33,28 @@ pub(crate) struct QpPriv {
     pub(super) port: CachedParams,
     pub(super) tx_path: TxPath,
     pub(super) qp_type: QpType,
+    /// Whether a post may leave its WQEs to the next ACK. Under DIM, that ACK's interrupt is late.
+    pub(super) batches: bool,
     /// Whether a packet has found no room since the QP last ran.
     stalled: bool,
 }
 
 impl QpPriv {
-    /// QPs that receive in the same `rcv_context` share their send contexts too.
-    ///
     /// Not inlined, to keep the QP out of its caller's stack frame.
     #[inline(never)]
     pub(super) fn new(
         path: &DataPath,
         qpn: Qpn,
         qp_type: QpType,
-        rcv_context: usize,
+        adaptive: bool,
     ) -> Result<KBox<Self>> {
         let init = try_init!(Self {
             transport: QueuePair::new(qpn, qp_type),
             port: path.copy_params(),
-            tx_path: TxPath::new(&path.tx, qpn, rcv_context),
+            // QPs that receive in the same context share their send contexts too.
+            tx_path: TxPath::new(&path.tx, qpn, rcv_context_of(qpn)),
             qp_type,
+            batches: !adaptive,
             stalled: false,
         });
         KBox::init(init, GFP_KERNEL_ACCOUNT)

@@ -3,6 +3,7 @@
 //! A copy of a QP's state, so that debugfs can show it without the QP's lock.
 
 use super::data_path::DataPath;
+use crate::qpn::QpIndex;
 use rdma::QueueInfo;
 use rhfi_transport::Progress;
 use rhfi_verbs::{QpAttr, QpState, QpType, Queues as _, WqeIndex};
@@ -10,6 +11,7 @@ use rhfi_wire::{OpaMtu, Qpn, Vl};
 
 /// What [`DataPath::snapshot`] returns.
 pub(crate) struct QpSnapshot {
+    pub(crate) qpn: Qpn,
     pub(crate) qp_type: QpType,
     pub(crate) state: QpState,
     pub(crate) attr: QpAttr,
@@ -31,9 +33,9 @@ pub(crate) struct QpSnapshot {
 }
 
 impl DataPath {
-    /// The state of the QP with the number `qpn`, if there is one.
-    pub(crate) fn snapshot(&self, qpn: Qpn) -> Option<QpSnapshot> {
-        self.qps.get(qpn)?.with(|queues, qp| {
+    /// The state of the QP at `index`, if there is one.
+    pub(crate) fn snapshot(&self, index: QpIndex) -> Option<QpSnapshot> {
+        self.qps.at(index)?.with(|queues, qp| {
             self.refresh(&mut qp.port);
             let (port, attr) = (&qp.port.params, *qp.transport.attributes());
             let vl = port
@@ -42,6 +44,7 @@ impl DataPath {
             let outstanding = queues.outstanding();
             let oldest = queues.request(outstanding.0);
             QpSnapshot {
+                qpn: queues.qpn(),
                 qp_type: qp.qp_type,
                 state: qp.transport.state(),
                 attr,

@@ -215,6 +215,14 @@ impl Peer {
         std::mem::take(&mut self.tx.sent)
     }
 
+    /// What a driver does after a post.
+    pub(crate) fn run_unless_batching(&mut self) -> Vec<Packet> {
+        match self.qp.can_batch(&self.wq) {
+            true => Vec::new(),
+            false => self.run(),
+        }
+    }
+
     /// Runs the QP until it defers no work, and returns what it has sent.
     pub(crate) fn run(&mut self) -> Vec<Packet> {
         let mut sent = self.run_once();
