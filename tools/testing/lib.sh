@@ -231,6 +231,13 @@ pair() {
 	timeout $((4 * PATIENCE)) "$@" -d "${device:-hfi1_0}" -p $tcp "$far_host" && wait $server
 }
 
+# reconfigure_opafm SCRIPT: restarts opa-fm with its configuration edited by sed.
+reconfigure_opafm() {
+	pkill --exact --signal KILL sm
+	sed -i "$1" /etc/opa-fm/opafm.xml
+	setsid --fork /usr/lib/opa-fm/runtime/sm -e sm_0 &>/dev/null
+}
+
 # checked_ping_pong KIND COUNT ARGUMENT...: both ends finish, and neither finds a wrong byte.
 checked_ping_pong() {
 	local output

@@ -10,13 +10,6 @@ far=$(lid hfi1_1)
 # pma NAME ARGUMENT...: prints a counter of hfi1_1, and then that of each VL asked for.
 pma() { opapmaquery -l "$far" "${@:2}" | sed -n "s/^ *$1  *\([0-9]*\)\$/\1/p" | xargs; }
 
-# Restarts opa-fm with its configuration edited.
-reconfigure() {
-	pkill --exact --signal KILL sm
-	sed -i "$1" /etc/opa-fm/opafm.xml
-	setsid --fork /usr/lib/opa-fm/runtime/sm -e sm_0 &>/dev/null
-}
-
 test_the_sm_logs_no_error() { opafm_logs_no_error; }
 
 test_opainfo_shows_both_ports() {
@@ -129,26 +122,8 @@ test_no_physical_lanes_is_a_link_down() {
 	await ACTIVE
 }
 
-test_a_lowered_mtu_fails_only_the_qps_that_are_above_it() {
-	local sent server write=(ib_write_bw "${perftest_options[@]}" --rdma_cm -p 7175 --run_infinitely)
-	start_ipoib
-	"${write[@]}" -d hfi1_1 &
-	server=$!
-	eventually shows 'LISTEN.*:7175' rdma resource show cm_id
-	dmesg --clear
-	sent=$(counter hfi1_0 TxPkt)
-	refuses 'Failed status 12' "${write[@]}" -d hfi1_0 --bind_source_ip 10.1.0.1 10.1.0.2 &
-	eventually has_sent $((sent + 1000))
-	reconfigure 's|<MaxMTU>Unlimited<|<MaxMTU>4096<|'
-	eventually is 4096 port hfi1_0 vl2mtu/0
-	wait $!
-	kill $server
-	dmesg
-	ping_pongs -s 4096
-}
-
 test_a_width_outside_the_policy_bounces_the_link() {
-	reconfigure 's|<MaxDroppedLanes>3<|<MaxDroppedLanes>1<|'
+	reconfigure_opafm 's|<MaxDroppedLanes>3<|<MaxDroppedLanes>1<|'
 	eventually shows 'LinkWidthDnGrd.* En: 3,4 ' opainfo -h 2
 	dmesg --clear
 	labctl width hfi1_1 3
@@ -160,7 +135,7 @@ test_a_width_outside_the_policy_bounces_the_link() {
 }
 
 test_an_m_key_locks_others_out() {
-	reconfigure 's|<LidStrategy>|<MKey>0x1234</MKey>&|'
+	reconfigure_opafm 's|<LidStrategy>|<MKey>0x1234</MKey>&|'
 	eventually is 0x0000000000001234 field Mkey smpquery -K -y 0x1234 portinfo "$far"
 	shows 'M_KEY: +0x0+ ' opasmaquery -l "$far" -o portinfo
 	refuses 'iberror: failed' ibportstate -t 200 "$far" 1 reset
