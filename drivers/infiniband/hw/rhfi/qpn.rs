@@ -2,20 +2,21 @@
 
 //! What a QPN is made of.
 //!
-//! The chip picks the receive context by bits 1 to 8 of the QPN, so those hold the context's number.
-//! The other bits hold the QP's [`QpIndex`]. Any QP can thus have any context, and the tables of QPs
-//! stay dense.
+//! The chip picks the receive context by the low bits of the QPN. So bits 1 to 7 hold the context's
+//! number, and the bits above them the QP's [`QpIndex`]. Any QP can thus have any context, and the
+//! tables of QPs stay dense.
 
 use kernel::prelude::*;
-use rhfi_chip::rxe::{qp_map_index, KDETH_QP_PREFIX, QP_MAP_LEN};
+use rhfi_chip::rxe::{qp_map_index, KDETH_QP_PREFIX};
 use rhfi_wire::Qpn;
 
 /// The most QPs of processes.
 pub(crate) const MAX_QP: u32 = 1 << 14;
 
-const CONTEXT_BITS: u32 = QP_MAP_LEN.ilog2();
-/// The bit of an index that is below the context in a QPN.
-const LOW_BIT: u32 = 1;
+const INDEX_SHIFT: u32 = 8;
+const CONTEXT_SHIFT: u32 = 1;
+/// A QPN can name the receive contexts below this.
+pub(crate) const MAX_RCV_CONTEXTS: usize = 1 << (INDEX_SHIFT - CONTEXT_SHIFT);
 
 /// A QP's place in the driver's tables. QP0 and QP1 have the first two.
 #[derive(Clone, Copy)]
@@ -31,26 +32,30 @@ impl QpIndex {
 
     /// The place in which to look for `qpn`. The QP there may have another number.
     pub(crate) const fn of(qpn: Qpn) -> Self {
-        Self((qpn.get() >> CONTEXT_BITS) & !LOW_BIT | qpn.get() & LOW_BIT)
+        match qpn {
+            Qpn::GSI => Self(qpn.get()),
+            _ => Self(qpn.get() >> INDEX_SHIFT),
+        }
     }
 
     pub(crate) const fn get(self) -> usize {
         self.0 as usize
     }
 
-    /// The QPN with this index whose packets arrive in `rcv_context`.
+    /// The QPN with this index whose packets arrive in `rcv_context`. It is not for QP0 or QP1.
     pub(crate) const fn qpn(self, rcv_context: usize) -> Qpn {
-        let context = (rcv_context % QP_MAP_LEN) as u32;
-        Qpn::new((self.0 & !LOW_BIT) << CONTEXT_BITS | context << 1 | self.0 & LOW_BIT)
+        let context = (rcv_context % MAX_RCV_CONTEXTS) as u32;
+        Qpn::new((self.0 << INDEX_SHIFT) | (context << CONTEXT_SHIFT))
     }
 }
 
 /// The receive context that gets the 9B packets of a QP.
 pub(crate) const fn rcv_context_of(qpn: Qpn) -> usize {
-    qp_map_index(qpn)
+    qp_map_index(qpn) % MAX_RCV_CONTEXTS
 }
 
-const LAST: Qpn = QpIndex(QpIndex::COUNT - 1).qpn(QP_MAP_LEN - 1);
-static_assert!(QpIndex::of(LAST).0 == QpIndex::COUNT - 1 && rcv_context_of(LAST) == QP_MAP_LEN - 1);
+const LAST: Qpn = QpIndex(QpIndex::COUNT - 1).qpn(MAX_RCV_CONTEXTS - 1);
+static_assert!(QpIndex::of(LAST).0 == QpIndex::COUNT - 1);
+static_assert!(rcv_context_of(LAST) == MAX_RCV_CONTEXTS - 1);
 // The chip takes a packet whose QPN has this top byte for one of PSM2's.
-static_assert!((LAST.get().to_be_bytes()[1]) < KDETH_QP_PREFIX);
+static_assert!(LAST.get().to_be_bytes()[1] < KDETH_QP_PREFIX);

@@ -22,9 +22,8 @@ pub(super) fn show(parts: &Parts, index: usize, f: &mut Formatter<'_>) -> Result
     let (attr, progress, (oldest, end)) = (&qp.attr, &qp.progress, qp.outstanding);
     write!(
         f,
-        "N {index} {} QP {:x} R 0 {} {} {} f=0 {} 0 {} {} {} 0",
+        "N {qpn} {} QP {qpn:x} R 0 {} {} {} f=0 {} 0 {} {} {} 0",
         if oldest == end { 'I' } else { 'B' },
-        qp.qpn.get(),
         qp.qp_type.name(),
         qp.state.raw(),
         qp.opcode.unwrap_or(0),
@@ -32,6 +31,7 @@ pub(super) fn show(parts: &Parts, index: usize, f: &mut Formatter<'_>) -> Result
         u8::from(qp.waiting),
         attr.timeout,
         qp.opcode.map_or(0, |_| oldest.plus(1).0),
+        qpn = qp.qpn.get(),
     )?;
     write!(
         f,

@@ -8,7 +8,7 @@
 //! DIM tunes.
 
 use super::context::{RcvContext, CTRL_CONTEXT, EAGER_BUFFERS};
-use crate::hw::Chip;
+use crate::{hw::Chip, qpn::MAX_RCV_CONTEXTS};
 use core::ops::Range;
 use kernel::{
     device::{Bound, Device},
@@ -26,6 +26,8 @@ const MAX_COMP_VECTORS: u32 = 16;
 const CONTEXTS_PER_VECTOR: usize = 2;
 /// There is a spare context for each vector, and at least this many.
 const MIN_SPARE_CONTEXTS: usize = 4;
+
+static_assert!(MAX_COMP_VECTORS as usize * (CONTEXTS_PER_VECTOR + 1) < MAX_RCV_CONTEXTS);
 
 /// The receive contexts in use.
 pub(crate) struct Rx {
@@ -116,7 +118,7 @@ impl Rx {
         let chip = &self.chip;
         // A QPN holds the number of its context. No QP has one of the other entries.
         let qp_map: [u8; QP_MAP_LEN] = core::array::from_fn(|index| {
-            let context = self.contexts.get(index);
+            let context = self.contexts.get(index % MAX_RCV_CONTEXTS);
             context.map_or(CTRL_CONTEXT, |context| context.number) as u8
         });
         chip.write_bytes(RcvQpMapTable, &qp_map);
