@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -122,9 +123,9 @@ def interval(ratios: list[float]) -> tuple[float, float]:
     return ordered[cut], ordered[-1 - cut]
 
 
-def spread(ratios: list[float], digits: int = 2) -> str:
+def spread(ratios: list[float], show: Callable[[float], str] = "{:.2f}".format) -> str:
     """The median, with its confidence interval."""
-    return "{} ({}–{})".format(*(f"{it:.{digits}f}" for it in (statistics.median(ratios), *interval(ratios))))
+    return "{} ({}–{})".format(*map(show, (statistics.median(ratios), *interval(ratios))))
 
 
 @dataclass(frozen=True)
@@ -189,9 +190,10 @@ def compare(samples: Samples) -> tuple[list[Sample], str]:
         best = max if row.relation == ">=" else min
         peer = best(filter(None, peers), key=lambda it: it.median, default=None)
         ratio, bounds = ours.median / peer.median if peer else ours.median, None
+        shown = number(ratio)
         if peer and ours.runs == peer.runs > 1:
             ratios = samples.ratios(row.measure, (row.ours, peer.peer), row.field)
-            ratio, bounds = statistics.median(ratios), interval(ratios)
+            ratio, bounds, shown = statistics.median(ratios), interval(ratios), spread(ratios, number)
         met = RELATIONS[row.relation](ratio, row.target)
         target = f"{row.relation} {number(row.target)}"
         results.append(
@@ -205,8 +207,7 @@ def compare(samples: Samples) -> tuple[list[Sample], str]:
                 "met": met,
             }
         )
-        within = " ({}–{})".format(*map(number, bounds)) if bounds else ""
-        against = [peer.peer, str(peer), number(ratio) + within] if peer else ["", "", ""]
+        against = [peer.peer, str(peer), shown] if peer else ["", "", ""]
         times.append([row.title, str(ours), *against, target, "yes" if met else "no"])
         if ours.counts and peer and row.field == "value":
             counts += [[row.title.split(" (")[0], it.peer, *map(number, it.counts.values())] for it in (ours, peer)]
@@ -223,7 +224,7 @@ def against_revision(samples: Samples) -> str:
         pairs = zip(tree, revision, strict=True)
         ratios = [ours / theirs if more_is_better else theirs / ours for ours, theirs in pairs]
         if ratios:
-            speed_up = spread(ratios, digits=3)
+            speed_up = spread(ratios, "{:.3f}".format)
             rows.append([title, *(str(samples.figure(measure, peer)) for peer in ("tree", "revision")), speed_up])
     return table(rows)
 
