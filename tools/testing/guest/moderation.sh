@@ -70,7 +70,7 @@ test_thousands_of_qps_of_a_process_do_not_hold_back_a_busy_cq() {
 	read -r <&"${COPROC[0]}"
 	modprobe rhfi_load
 	context_gets
-	kill $!
+	kill "$COPROC_PID"
 }
 
 test_cqs_share_a_context_when_none_is_left() {

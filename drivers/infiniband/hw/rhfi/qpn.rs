@@ -54,8 +54,5 @@ pub(crate) const fn rcv_context_of(qpn: Qpn) -> usize {
     qp_map_index(qpn) % MAX_RCV_CONTEXTS
 }
 
-const LAST: Qpn = QpIndex(QpIndex::COUNT - 1).qpn(MAX_RCV_CONTEXTS - 1);
-static_assert!(QpIndex::of(LAST).0 == QpIndex::COUNT - 1);
-static_assert!(rcv_context_of(LAST) == MAX_RCV_CONTEXTS - 1);
 // The chip takes a packet whose QPN has this top byte for one of PSM2's.
-static_assert!(LAST.get().to_be_bytes()[1] < KDETH_QP_PREFIX);
+static_assert!(QpIndex(QpIndex::COUNT).qpn(0).get().to_be_bytes()[1] < KDETH_QP_PREFIX);

@@ -154,7 +154,8 @@ impl Request {
         &self,
         (policy, port): (&SendPolicy, &PortParams),
     ) -> Result<Vec<Packet>, Refusal> {
-        self.send_on(policy, &(*port).into())
+        let mtus = port.mtus.map(|mtu| mtu.map(Into::into));
+        self.send_on(policy, &OpaPortParams::new(*port, mtus))
     }
 
     pub(crate) fn send_on(

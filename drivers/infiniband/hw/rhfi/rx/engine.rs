@@ -27,7 +27,7 @@ const CONTEXTS_PER_VECTOR: usize = 2;
 /// There is a spare context for each vector, and at least this many.
 const MIN_SPARE_CONTEXTS: usize = 4;
 
-static_assert!(MAX_COMP_VECTORS as usize * (CONTEXTS_PER_VECTOR + 1) < MAX_RCV_CONTEXTS);
+static_assert!((MAX_COMP_VECTORS as usize) < MAX_RCV_CONTEXTS / (CONTEXTS_PER_VECTOR + 1));
 
 /// The receive contexts in use.
 pub(crate) struct Rx {
