@@ -47,6 +47,8 @@ const SLOT: usize = 256;
 
 /// One descriptor in this many interrupts, so a descq that is full always has such a one.
 const INTERRUPT_EVERY: u64 = LEN as u64 / 4;
+/// Every QP's timer asks whether its engine is stuck, but the chip is asked only this often.
+const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// The index and the generation both start again after this many descriptors.
 const CYCLE: u64 = LEN as u64 * (DescQw1::GENERATION.max() + 1);
 
@@ -116,6 +118,8 @@ pub(super) struct Descq {
     interrupts_at: u64,
     /// While there are descriptors: the `head` that was last seen, and since when.
     last_progress: Option<(u64, Duration)>,
+    /// Until then, [`Self::standstill`] goes by the `head` that it knows.
+    next_look: Duration,
     times_full: u64,
     users: UserShare,
 }
@@ -142,6 +146,7 @@ impl Descq {
             interrupt_due: false,
             interrupts_at: 0,
             last_progress: None,
+            next_look: Duration::ZERO,
             times_full: 0,
             users: UserShare::default(),
         })
@@ -227,7 +232,11 @@ impl Descq {
 
     /// For how long the engine has been seen to have descriptors and finish none.
     pub(super) fn standstill(&mut self, now: Duration) -> Duration {
-        let head = self.reap();
+        if now >= self.next_look {
+            self.next_look = now.saturating_add(LOOK_EVERY);
+            self.reap();
+        }
+        let head = self.head;
         let progress = self
             .last_progress
             .filter(|&(seen, _)| seen == head)
