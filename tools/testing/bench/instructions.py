@@ -69,13 +69,15 @@ def main() -> None:
     for index, kind in enumerate(kinds):
         functions: Counter[str] = Counter()
         copied = 0
-        for address, count in sum(wrs[index * each :][:each], Counter[int]()).items():
+        # The dearest is left out, since some periodic work of the kernel's may have fallen into it.
+        kept = sorted(wrs[index * each :][:each], key=Counter.total)[:-1]
+        for address, count in sum(kept, Counter[int]()).items():
             name = symbols.at(address)
             functions[name] += count
             copied += count * stores.get(address, 0) if COPIERS.search(name) else 0
         names, counts = zip(*functions.most_common())
-        shares = [(name, count / each) for name, count in zip(demangled(list(names)), counts)]
-        sample = {"value": functions.total() / each, "copied": copied / each, "functions": shares}
+        shares = [(name, count / len(kept)) for name, count in zip(demangled(list(names)), counts)]
+        sample = {"value": functions.total() / len(kept), "copied": copied / len(kept), "functions": shares}
         print(json.dumps({"measure": f"kernel_{kind}", "peer": peer, **sample}))
 
 
