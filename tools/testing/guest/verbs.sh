@@ -42,6 +42,8 @@ test_packets_keep_their_order_when_the_engines_are_shared_anew() {
 
 test_a_forbidden_access_touches_no_memory() { verbs_check access; }
 
+test_a_packet_needs_the_whole_qpn() { verbs_check qpn; }
+
 test_advertised_limits_hold() { verbs_check limits; }
 
 test_a_process_may_rewrite_its_rings() { verbs_check rings; }

@@ -396,6 +396,25 @@ static void check_allocations(void)
 	check_lists();
 }
 
+/* A datagram for a QPN that differs from a QP's in one of the low bits does not reach that QP. */
+static void check_qpn(void)
+{
+	struct ibv_ah_attr address = { .dlid = b.lid, .port_num = 1 };
+	struct ibv_send_wr wr = { .opcode = IBV_WR_SEND };
+
+	connect_qps(IBV_QPT_UD, NULL);
+	wr.wr.ud = (typeof(wr.wr.ud)){ ibv_create_ah(a.pd, &address), 0, QKEY };
+	CHECK(!post_recv(&b, sge_of(&b, 0, SIZE)));
+	for (int bit = 0; bit < 8; bit++) {
+		wr.wr.ud.remote_qpn = b.qp->qp_num ^ 1 << bit;
+		post_send(wr, sge_of(&a, 0, 1));
+		CHECK(next_wc(a.cq).status == IBV_WC_SUCCESS);
+	}
+	wr.wr.ud.remote_qpn = b.qp->qp_num;
+	post_send(wr, sge_of(&a, 0, 2));
+	CHECK(next_wc(b.cq).byte_len == GRH + 2);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct check checks[] = {
@@ -405,6 +424,7 @@ int main(int argc, char **argv)
 		{ "rings", check_rings }, { "sl", check_sl }, { "traffic", check_traffic },
 		{ "uc_length", check_uc_length }, { "uc_traffic", check_uc_traffic },
 		{ "large_datagram", check_large_datagram }, { "path_mtu", check_path_mtu },
+		{ "qpn", check_qpn },
 	};
 
 	run_check(argc, argv, checks, COUNT(checks));
