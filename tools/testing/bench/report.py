@@ -75,6 +75,14 @@ KINDS = {
     "write_64k": "RC write, 64 KiB",
     "read_64k": "RC read, 64 KiB",
 }
+# The host's threads of one lab.
+THREADS = {
+    "busier_cpu": "Busier vCPU",
+    "other_cpu": "Other vCPU",
+    "emulator": "Emulator",
+    "devices": "Rest of QEMU",
+    "value": "In all",
+}
 # What `make bench ONLY=revision` compares with a revision: title, measure, and whether more is better.
 REVISION_ROWS = (
     *((row.title, row.measure, row.relation == ">=") for row in RC_ROWS),
@@ -243,6 +251,16 @@ def kernel_work(samples: Samples) -> tuple[str, str]:
     return table(rows), profiles
 
 
+def threads(samples: Samples) -> str:
+    rows = [["Percent of a host's core", "Driver", *THREADS.values()]]
+    for row in RC_ROWS:
+        for peer in (row.ours, *row.peers):
+            if chosen := [it for it in samples.of(f"threads_{row.measure}") if it["peer"] == peer]:
+                shares = (statistics.median(it[field] for it in chosen) for field in THREADS)
+                rows.append([row.title.split(" (")[0], peer, *(f"{it:.0f}" for it in shares)])
+    return table(rows)
+
+
 def interrupts_off(samples: Samples) -> str:
     rows = [[it["peer"], str(it["value"])] for it in samples.of("irqsoff")]
     return table([["Longest section with interrupts off", "Thousand instructions"], *rows])
@@ -366,7 +384,7 @@ def main() -> None:
     results += verdicts
     totals, profiles = kernel_work(samples)
     (directory / "profiles.txt").write_text(profiles)
-    tables = (text, totals, by_policy, workloads(samples), interrupts_off(samples), against_revision(samples))
+    tables = (text, totals, by_policy, *(it(samples) for it in (threads, workloads, interrupts_off, against_revision)))
     text = "\n".join(it for it in tables if it.strip())
     (directory / "results.json").write_text(json.dumps(results, indent=1) + "\n")
     (directory / "results.txt").write_text(text)
