@@ -287,8 +287,8 @@ impl<T: Copy> QueuePair<T> {
     /// a doorbell and an ACK with later ones. hfi1 too sends from the post only if the send queue was
     /// empty: rdmavt qp.c `rvt_post_send`.
     ///
-    /// It is true only while several WQEs are under way, whose ACK or DMA will have the QP run, and
-    /// the last run has returned a time in case they do not.
+    /// It is true only while WQEs are under way, whose ACK or DMA will have the QP run, and the last
+    /// run has returned a time in case they do not.
     pub fn can_batch(&self, queues: &impl Queues) -> bool {
         self.state == QpState::ReadyToSend && self.requester.can_batch(queues.outstanding())
     }

@@ -2,6 +2,7 @@
 
 //! The requester, which turns the WQEs of a send queue into request packets.
 
+mod batch;
 mod packetize;
 mod retry;
 mod timer;
@@ -13,6 +14,7 @@ use crate::{
     ud::{self, Unsent},
     Context, Payload, Stalled, Trace, Wire,
 };
+use batch::Burst;
 use packetize::{psn_count, request_headers, ACK_REQ_INTERVAL};
 use retry::Retry;
 use rhfi_verbs::{
@@ -27,11 +29,6 @@ const MAX_UNACKED_PSNS: u32 = 4 * ACK_REQ_INTERVAL;
 /// The responses to RDMA Reads may take more, up to half of the 24-bit PSN space. Beyond that the
 /// responder could not tell a duplicate from a new request.
 const HALF_PSN_SPACE: u32 = 1 << 23;
-
-/// New WQEs may wait for a batch only behind this many that have been sent and have not completed.
-const BATCH_BEHIND: u32 = 4;
-/// A batch of this many WQEs waits no longer, so that a long link stays full.
-const MAX_BATCH: u32 = 32;
 
 /// A packet of a send WQE.
 #[derive(Clone, Copy, Debug)]
@@ -95,6 +92,7 @@ pub(crate) struct Requester<T> {
     unsent_psn: WidePsn,
     /// The number of RDMA Reads and atomics from `unacked` up to `next`.
     rd_atomic: u8,
+    burst: Burst,
     retry: Retry,
     pub(crate) completer: Completer<T>,
 }
@@ -110,6 +108,7 @@ impl<T: Copy> Requester<T> {
             untraced_wqe: wqe,
             unsent_psn: psn,
             rd_atomic: 0,
+            burst: Burst::Shallow,
             retry: Retry::default(),
             completer: Completer::NEW,
         }
@@ -149,15 +148,6 @@ impl<T: Copy> Requester<T> {
         self.unacked.wqe == self.unsent_wqe
     }
 
-    /// See [`QueuePair::can_batch`](crate::QueuePair::can_batch).
-    pub(crate) fn can_batch(&self, (oldest, posted): (WqeIndex, WqeIndex)) -> bool {
-        let awaits_dma = oldest != self.unacked.wqe;
-        !self.completer.is_flushing()
-            && self.next.wqe.since(oldest) >= BATCH_BEHIND
-            && posted.since(self.next.wqe) < MAX_BATCH
-            && (awaits_dma || self.deadline().is_some())
-    }
-
     /// Sends until the send queue is empty or a WQE has to wait. In `sqd` no new WQE is started:
     /// rxe_req.c `req_next_wqe`. An error is the status of the oldest unfinished WQE.
     pub(crate) fn send<Q: Queues, W: Wire<Q, Ticket = T>>(
@@ -167,6 +157,7 @@ impl<T: Copy> Requester<T> {
         sqd: bool,
         budget: &mut Budget,
     ) -> Result<(), WcStatus> {
+        self.track_burst(cx.queues.outstanding());
         let mut stalled = false;
         while let Some(&wqe) = cx.queues.request(self.next.wqe) {
             let unsent = self.next.wqe == self.unsent_wqe;

@@ -33,6 +33,58 @@ fn the_first_ack_sends_the_batch() {
     assert_eq!(psns(&a.respond_to(&b.respond_to(&sent[0]))), [4, 5, 6]);
 }
 
+/// Posts `count` short writes, and has them all complete. Returns how many packets each post has sent.
+fn burst(a: &mut Peer, b: &mut Peer, count: usize) -> Vec<usize> {
+    let sent = post_singly(a, count);
+    let completed = a.wq.send_cq.len() + count;
+    let batch = a.respond_to(&b.respond_to(&sent.concat()));
+    assert!(a.respond_to(&b.respond_to(&batch)).is_empty());
+    assert_eq!(a.wq.send_cq.len(), completed);
+    lens(&sent)
+}
+
+#[test]
+fn after_a_deep_burst_the_next_waits_behind_its_first_packet() {
+    let [mut a, mut b] = Setup::RC.pair();
+    assert_eq!(burst(&mut a, &mut b, 6), [1, 1, 1, 1, 0, 0]);
+    assert_eq!(burst(&mut a, &mut b, 6), [1, 0, 0, 0, 0, 0]);
+    assert_eq!(burst(&mut a, &mut b, 1), [1]);
+    assert_eq!(burst(&mut a, &mut b, 6), [1, 0, 0, 0, 0, 0]);
+}
+
+#[test]
+fn only_the_first_of_several_shallow_bursts_waits() {
+    let [mut a, mut b] = Setup::RC.pair();
+    burst(&mut a, &mut b, 6);
+    assert_eq!(burst(&mut a, &mut b, 4), [1, 0, 0, 0]);
+    assert_eq!(burst(&mut a, &mut b, 4), [1; 4]);
+    assert_eq!(burst(&mut a, &mut b, 4), [1; 4]);
+}
+
+#[test]
+fn a_shallow_stream_after_a_deep_burst_waits_once() {
+    let [mut a, mut b] = Setup::RC.pair();
+    burst(&mut a, &mut b, 6);
+    let first = post_singly(&mut a, 2);
+    assert_eq!(lens(&first), [1, 0]);
+    let mut under_way = a.respond_to(&b.respond_to(&first[0]));
+    for _ in 0..8 {
+        let sent = post_singly(&mut a, 1).concat();
+        assert_eq!(sent.len(), 1);
+        assert!(a.respond_to(&b.respond_to(&under_way)).is_empty());
+        under_way = sent;
+    }
+}
+
+#[test]
+fn no_post_waits_behind_one_long_message() {
+    let [mut a, mut b] = Setup::RC.pair();
+    burst(&mut a, &mut b, 6);
+    a.post_send(WRITE, 0..2 * MTU);
+    assert_eq!(a.run_unless_batching().len(), 2);
+    assert_eq!(lens(&post_singly(&mut a, 4)), [1, 1, 1, 0]);
+}
+
 #[test]
 fn without_an_ack_timer_no_post_waits() {
     let [mut a, _] = Setup::RC.pair();
