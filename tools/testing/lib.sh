@@ -120,6 +120,9 @@ counter() { port "$1" "hw_counters/$2"; }
 
 has_sent() { holds "$(counter hfi1_0 TxPkt) > $1"; }
 
+# Waits until the port has sent so many more packets.
+sends() { eventually has_sent $(($(counter hfi1_0 TxPkt) + $1)); }
+
 lid() {
 	local hex
 	hex=$(port "$1" lid) && echo $((hex))

@@ -28,9 +28,6 @@ bounce() {
 
 carries_traffic() { checked_ping_pong rc 10 -s 16384 --chk; }
 
-# Waits until the port has sent so many more packets.
-sends() { eventually has_sent $(($(counter hfi1_0 TxPkt) + $1)); }
-
 # freezes COUNT: the log has that many freezing errors, and the last freeze has ended.
 freezes() { is "$1" grep -cE 'Pio reports the errors 0x8$|PIO Error: PioSbMemFifo0' <(dmesg) && holds "$(register $cce_status) == 0"; }
 
